@@ -1,0 +1,107 @@
+import { viewOf, type ByteEntries } from './batch.ts';
+import { grown } from './grow.ts';
+
+const WORD_BYTES = 4;
+const FIRST_ENTRIES = 64;
+const HASH_MULTIPLIER = 0x9e3779b1;
+const EMPTY = -1;
+
+/** A growing list of byte strings, which can find an equal one instead of adding it again. */
+export class EntryBuilder {
+  count = 0;
+  offsets: Int32Array = new Int32Array(FIRST_ENTRIES + 1);
+  bytes: Uint8Array = new Uint8Array(FIRST_ENTRIES * WORD_BYTES);
+  private view = viewOf(this.bytes);
+  /** Open addressing, in pairs of hash and code. At most half full. */
+  private slots = new Int32Array(FIRST_ENTRIES * 4).fill(EMPTY);
+  private internedCount = 0;
+
+  get byteLength(): number {
+    return this.offsets[this.count];
+  }
+
+  /** Adds an entry and returns its code. `intern` will not find it. */
+  append(source: DataView, start: number, end: number): number {
+    let at = this.byteLength;
+    this.reserve(at + end - start);
+    const { view } = this;
+    for (; start + WORD_BYTES <= end; start += WORD_BYTES, at += WORD_BYTES) {
+      view.setInt32(at, source.getInt32(start, true), true);
+    }
+    while (start < end) view.setUint8(at++, source.getUint8(start++));
+    this.offsets[this.count + 1] = at;
+    return this.count++;
+  }
+
+  /** The code of an equal entry, which is added if there is none. */
+  intern(source: DataView, start: number, end: number): number {
+    const hash = hashBytes(source, start, end);
+    const { slots } = this;
+    const mask = slots.length - 2;
+    let slot = hash & mask;
+    for (; slots[slot + 1] !== EMPTY; slot = (slot + 2) & mask) {
+      if (slots[slot] === hash && this.equals(slots[slot + 1], source, start, end)) return slots[slot + 1];
+    }
+    const code = this.append(source, start, end);
+    slots[slot] = hash;
+    slots[slot + 1] = code;
+    if (++this.internedCount * 4 > slots.length) this.rehash();
+    return code;
+  }
+
+  /** A copy, so that the builder can be cleared and used again. */
+  finish(): ByteEntries {
+    return { offsets: this.offsets.slice(0, this.count + 1), bytes: this.bytes.slice(0, this.byteLength) };
+  }
+
+  clear(): void {
+    if (this.internedCount > 0) this.slots.fill(EMPTY);
+    this.count = 0;
+    this.internedCount = 0;
+  }
+
+  private equals(code: number, source: DataView, start: number, end: number): boolean {
+    const { view } = this;
+    let at = this.offsets[code];
+    if (this.offsets[code + 1] - at !== end - start) return false;
+    for (; start + WORD_BYTES <= end; start += WORD_BYTES, at += WORD_BYTES) {
+      if (view.getInt32(at, true) !== source.getInt32(start, true)) return false;
+    }
+    while (start < end) if (view.getUint8(at++) !== source.getUint8(start++)) return false;
+    return true;
+  }
+
+  private reserve(byteLength: number): void {
+    if (this.count + 2 > this.offsets.length) this.offsets = grown(this.offsets, this.count + 2);
+    if (byteLength <= this.bytes.length) return;
+    this.bytes = grown(this.bytes, byteLength);
+    this.view = viewOf(this.bytes);
+  }
+
+  private rehash(): void {
+    const old = this.slots;
+    const slots = new Int32Array(old.length * 2).fill(EMPTY);
+    const mask = slots.length - 2;
+    for (let from = 0; from < old.length; from += 2) {
+      if (old[from + 1] === EMPTY) continue;
+      let slot = old[from] & mask;
+      while (slots[slot + 1] !== EMPTY) slot = (slot + 2) & mask;
+      slots[slot] = old[from];
+      slots[slot + 1] = old[from + 1];
+    }
+    this.slots = slots;
+  }
+}
+
+function hashBytes(source: DataView, start: number, end: number): number {
+  let hash = end - start;
+  for (; start + WORD_BYTES <= end; start += WORD_BYTES) hash = mix(hash ^ source.getInt32(start, true));
+  let tail = 0;
+  while (start < end) tail = (tail << 8) | source.getUint8(start++);
+  return mix(mix(hash ^ tail));
+}
+
+function mix(word: number): number {
+  const product = Math.imul(word, HASH_MULTIPLIER);
+  return product ^ (product >>> 15);
+}
