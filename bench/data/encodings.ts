@@ -1,0 +1,79 @@
+import avro from 'avsc';
+import { stringify } from 'lossless-json';
+import protobuf from 'protobufjs';
+import type { DataType, Field } from '../../core/columns/types.ts';
+import type { RawBatch } from '../../core/pipeline/source.ts';
+import { rawBatchOf } from '../../testing/raw-batch.ts';
+import type { Dataset } from './datasets.ts';
+
+export type EncodingName = 'json' | 'avro' | 'protobuf';
+
+export interface Encoding {
+  /** What goes into the format's `schema_file`. */
+  schemaText?: string;
+  encode(record: Record<string, unknown>): Uint8Array;
+}
+
+export const ENCODINGS: Record<EncodingName, (fields: readonly Field[]) => Encoding> = {
+  json: () => ({ encode: (record) => Buffer.from(stringify(record) as string) }),
+  avro: avroEncoding,
+  protobuf: protobufEncoding,
+};
+
+/** The data set's first `rowCount` records, encoded as JSON unless told otherwise. */
+export function rawBatches(
+  dataset: Dataset,
+  rowCount: number,
+  batchRows: number,
+  { encode }: Pick<Encoding, 'encode'> = ENCODINGS.json(dataset.fields),
+): RawBatch[] {
+  return Array.from({ length: Math.ceil(rowCount / batchRows) }, (_, batch) => {
+    const first = batch * batchRows;
+    const length = Math.min(batchRows, rowCount - first);
+    return rawBatchOf(Array.from({ length }, (_, row) => encode(dataset.record(first + row))));
+  });
+}
+
+/** avsc's own longs are doubles. */
+const exactLong = avro.types.LongType.__with({
+  fromBuffer: (bytes: Buffer) => bytes.readBigInt64LE(),
+  toBuffer: (value: number | bigint) => Buffer.from(BigInt64Array.of(BigInt(value)).buffer),
+  fromJSON: BigInt,
+  toJSON: Number,
+  isValid: (value: unknown) => typeof value === 'bigint' || Number.isInteger(value),
+  compare: (left: bigint, right: bigint) => Math.sign(Number(left - right)),
+});
+
+function avroEncoding(fields: readonly Field[]): Encoding {
+  const schemaText = JSON.stringify(avroType({ kind: 'struct', fields }, 'Row'));
+  const type = avro.Type.forSchema(JSON.parse(schemaText), { registry: { long: exactLong } });
+  return { schemaText, encode: (record) => type.toBuffer(record) };
+}
+
+/** Every field is a union with null, as Kafka Connect writes them. */
+function avroType(type: DataType, name: string): unknown {
+  if (type.kind === 'timestamp') return { type: 'long', logicalType: 'timestamp-millis' };
+  if (type.kind === 'list') return { type: 'array', items: avroType(type.element.type, name) };
+  if (type.kind !== 'struct') return type.kind;
+  const fields = type.fields.map((field) => ({ name: field.name, type: ['null', avroType(field.type, field.name)] }));
+  return { type: 'record', name, fields };
+}
+
+function protobufEncoding(fields: readonly Field[]): Encoding {
+  const schemaText = `syntax = "proto3";\n${protobufMessage('Row', fields)}`;
+  const type = protobuf.parse(schemaText, { keepCase: true }).root.lookupType('Row');
+  return { schemaText, encode: (record) => type.encode(type.fromObject(record)).finish() };
+}
+
+const PROTOBUF_TYPES: Record<string, string> = { timestamp: 'int64', long: 'int64', boolean: 'bool' };
+
+function protobufMessage(name: string, fields: readonly Field[]): string {
+  const lines = fields.map((field, index) => {
+    const label = field.type.kind === 'list' ? 'repeated ' : '';
+    const type = field.type.kind === 'list' ? field.type.element.type : field.type;
+    const typeName = type.kind === 'struct' ? field.name.toUpperCase() : (PROTOBUF_TYPES[type.kind] ?? type.kind);
+    const nested = type.kind === 'struct' ? protobufMessage(typeName, type.fields) : '';
+    return `${nested}${label}${typeName} ${field.name} = ${index + 1};\n`;
+  });
+  return `message ${name} {\n${lines.join('')}}\n`;
+}
