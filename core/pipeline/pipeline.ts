@@ -1,4 +1,5 @@
 import type { Field } from '../columns/types.ts';
+import { VarveError } from '../errors.ts';
 import type { CompactionDefinition } from './compaction.ts';
 import type { Component } from './component.ts';
 import type { FormatDefinition, NewFieldPolicy } from './format.ts';
@@ -43,4 +44,11 @@ export interface Limits {
   memoryBytes: number;
   spillFolder: string;
   spillBytes: number;
+}
+
+export function sourceOf({ source }: Pipeline): Configured<SourceDefinition> {
+  if (source) return source;
+  throw new VarveError('config', 'the pipeline has no source', {
+    fix: 'add one, such as source: {type: kafka, brokers: localhost:9092, topics: [clicks]}',
+  });
 }

@@ -2,6 +2,7 @@ import type { ColumnBatch } from '../columns/batch.ts';
 import type { Field } from '../columns/types.ts';
 import type { ChecksColumns, Component, Context, MemoryLease } from './component.ts';
 import type { Move, Position } from './position.ts';
+import type { Span } from './source.ts';
 
 /** `Staged` is what a writer hands over for a commit, as plain data. */
 export interface SinkDefinition<Options = unknown, Staged = unknown>
@@ -25,33 +26,39 @@ export interface Sink<Staged = unknown> {
   load(): Promise<SinkState>;
   /**
    * Makes the destination ready for the columns that `plan` gives, and stores the learned fields with them, atomically.
-   * `plan` is called again if another replica got there first. Returns the learned fields as stored.
+   * `plan` is given what is stored, and is called again if another replica got there first.
    */
-  prepare(plan: (learned: readonly Field[]) => ColumnPlan): Promise<readonly Field[]>;
+  prepare(plan: (stored: ColumnPlan) => ColumnPlan): Promise<void>;
   /**
    * Publishes the staged rows and makes the moves, all or nothing. Throws `fenced` unless every move starts at the
    * stored position. After `unavailable` the outcome is unknown: the commit may have landed, or may still land.
+   * `decision` says why a person moved the position. It is kept on record, and settles any `doubt`.
    */
-  commit(moves: readonly Move[], staged: readonly Staged[]): Promise<void>;
+  commit(moves: readonly Move[], staged: readonly Staged[], decision?: string): Promise<void>;
+  /** Does what commits have left owing, whichever replica made them. Called after each commit and each rebalance. */
+  settle?(): Promise<void>;
+  /** Takes over the position that is stored under another pipeline's name. */
+  adopt?(pipelineName: string): Promise<void>;
   /** Answers a writer's `ask`. */
   answer?(question: unknown): Promise<unknown>;
   close(): Promise<void>;
 }
 
-export interface SinkState {
+export interface SinkState extends ColumnPlan {
   /** Empty before the first run. */
   position: Position;
-  /** Input fields that were found in records and not declared. Replicas agree on them through the sink. */
-  learned: readonly Field[];
+  /** False while this pipeline has never stored a row. */
+  hasRows?: boolean;
   /** The positions of other pipelines that write here, by name. */
   others?: ReadonlyMap<string, Position>;
-  /** Set when the position can no longer be trusted, such as after a rollback by another tool. */
-  doubt?: string;
+  /** Set when the position no longer matches the rows, as after a rollback by another tool. */
+  doubt?: { cause: string; positionOfRows: Position | undefined };
 }
 
 export interface ColumnPlan {
+  /** The input's fields, declared or found in records. Replicas agree on them through the sink. */
   learned: readonly Field[];
-  /** What the processors give. */
+  /** What the processors give. Empty while the source has no record to infer from. */
   columns: readonly Field[];
 }
 
@@ -66,8 +73,8 @@ export interface WriterContext extends Context {
 /** One call at a time, except that `close` may come at any time. */
 export interface SinkWriter<Staged = unknown> {
   /** Resolves once the batch is accepted, not yet durable. Waiting here is the back-pressure. */
-  write(batch: ColumnBatch): Promise<void>;
-  /** Keeps records that cannot be stored, in `REJECT_FIELDS`. Without it, such a record stops the pipeline. */
+  write(batch: ColumnBatch, spans: readonly Span[]): Promise<void>;
+  /** Keeps records that cannot be stored, as `rejectBatch` lays them out. Without it, such a record stops the pipeline. */
   reject?(batch: ColumnBatch): Promise<void>;
   /** Makes all that was written durable, but not visible, and starts a new epoch. */
   seal(): Promise<Staged>;

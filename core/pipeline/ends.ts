@@ -1,0 +1,40 @@
+import type { Runtime } from '../runtime.ts';
+import type { Context } from './component.ts';
+import type { PipelineEvent } from './events.ts';
+import { sourceOf, type Pipeline } from './pipeline.ts';
+import type { Sink } from './sink.ts';
+import type { Enumerator } from './source.ts';
+
+export interface EndsOptions {
+  runtime: Runtime;
+  emit?(event: PipelineEvent): void;
+}
+
+/** The coordinator's side of a pipeline's source and sink. */
+export interface Ends {
+  context: Context;
+  sink: Sink;
+  enumerator: Enumerator;
+}
+
+export function contextOf({ name, folder }: Pipeline, { runtime, emit = () => {} }: EndsOptions): Context {
+  return { pipelineName: name, folder, runtime, emit };
+}
+
+/** Opens both ends for the length of `use`. */
+export async function withEnds<T>(
+  pipeline: Pipeline,
+  options: EndsOptions,
+  use: (ends: Ends) => Promise<T>,
+): Promise<T> {
+  const context = contextOf(pipeline, options);
+  const source = sourceOf(pipeline);
+  const sink = await pipeline.sink.definition.open(pipeline.sink.options, context);
+  let enumerator: Enumerator | undefined;
+  try {
+    enumerator = await source.definition.openEnumerator(source.options, { ...context, format: pipeline.format });
+    return await use({ context, sink, enumerator });
+  } finally {
+    await Promise.all([enumerator?.close(), sink.close()]);
+  }
+}

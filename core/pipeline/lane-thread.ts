@@ -1,0 +1,14 @@
+import { parentPort, workerData } from 'node:worker_threads';
+import { nodeRuntime } from '../node-runtime.ts';
+import { serveLane } from './lane.ts';
+import type { LaneBudget } from './memory.ts';
+import { fromPortable, type PortablePipeline } from './portable.ts';
+
+export interface LaneThreadData {
+  budget: LaneBudget;
+  pipeline: PortablePipeline | undefined;
+}
+
+const { budget, pipeline } = workerData as LaneThreadData;
+const runtime = nodeRuntime();
+serveLane(parentPort!, runtime, budget, pipeline && (await fromPortable(pipeline, runtime)));

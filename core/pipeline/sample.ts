@@ -1,0 +1,139 @@
+import { sliceBatch } from '../columns/concat.ts';
+import type { Field } from '../columns/types.ts';
+import { rowsOf, type Row } from '../columns/values.ts';
+import { MiB } from '../units.ts';
+import type { Context } from './component.ts';
+import { withEnds, type EndsOptions } from './ends.ts';
+import type { BadRecord } from './format.ts';
+import { InputSchema } from './input-schema.ts';
+import { mergeGuesses } from './learn.ts';
+import { findMisfits, type Misfit } from './misfit.ts';
+import { sourceOf, type Pipeline } from './pipeline.ts';
+import type { Position } from './position.ts';
+import { Rejects } from './rejects.ts';
+import type { RawBatch, Split } from './source.ts';
+import { Stages } from './stages.ts';
+
+const SAMPLED_SPLITS = 16;
+const RECORDS_PER_SPLIT = 1000;
+const READER_BYTES = 16 * MiB;
+/** A reader gives up on a read after half a second, which a far broker can take to answer. */
+const EMPTY_READS = 10;
+
+export interface SampledBad {
+  /** The place, the field and the cause. */
+  problem: string;
+  fix: string | undefined;
+}
+
+/** Reads a few records of a source, spread over its splits, and moves no position. */
+export class Sampler {
+  private readonly pipeline: Pipeline;
+  private readonly context: Context;
+  private readonly stages: Stages;
+  private readonly rejects: Rejects;
+
+  constructor(pipeline: Pipeline, context: Context, stages: Stages) {
+    this.pipeline = pipeline;
+    this.context = context;
+    this.stages = stages;
+    this.rejects = new Rejects(pipeline, stages.sourceFields);
+  }
+
+  /** The fields that the records hold beyond `known`, and the records that were bad. */
+  async discover(
+    splits: readonly Split[],
+    position: Position,
+    known: readonly Field[],
+  ): Promise<{ discovered: readonly Field[]; bad: SampledBad[] }> {
+    const discoveries: (readonly Field[])[] = [];
+    const bad: SampledBad[] = [];
+    for await (const raw of this.read(splits, position)) {
+      const decoded = this.stages.format.decoder(known, 'add').decode(raw);
+      discoveries.push(decoded.discovered);
+      bad.push(...this.describe(raw, decoded.bad));
+    }
+    return { discovered: discoveries.reduce(mergeGuesses, []), bad };
+  }
+
+  /** What the sink would get with these input fields. */
+  async rows(
+    splits: readonly Split[],
+    position: Position,
+    input: readonly Field[],
+  ): Promise<Pick<Sample, 'rows' | 'bad'>> {
+    const bound = this.stages.bind(input);
+    const rows: Row[] = [];
+    const bad: SampledBad[] = [];
+    for await (const raw of this.read(splits, position)) {
+      const { batch, bad: badRecords } = bound.process(raw, bound.decoder.decode(raw));
+      rows.push(...rowsOf(sliceBatch(batch, 0, Math.min(batch.length, RECORDS_PER_SPLIT))));
+      bad.push(...this.describe(raw, badRecords));
+    }
+    return { rows, bad };
+  }
+
+  private describe(raw: RawBatch, records: readonly BadRecord[]): SampledBad[] {
+    return records
+      .slice(0, RECORDS_PER_SPLIT)
+      .map((bad) => ({ problem: this.rejects.describe(raw, bad), fix: bad.fix }));
+  }
+
+  private async *read(splits: readonly Split[], position: Position): AsyncGenerator<RawBatch> {
+    const filled = splits.filter((split) => split.end > split.earliest);
+    const stride = Math.ceil(filled.length / SAMPLED_SPLITS);
+    for (const split of filled.filter((_, index) => index % stride === 0)) {
+      const next = position.get(split.id)?.next ?? split.earliest;
+      yield* this.readSplit(split, next >= split.earliest && next < split.end ? next : split.earliest);
+    }
+  }
+
+  private async *readSplit(split: Split, from: number): AsyncGenerator<RawBatch> {
+    const { definition, options } = sourceOf(this.pipeline);
+    const context = { ...this.context, format: this.pipeline.format, memoryBytes: READER_BYTES };
+    const reader = await definition.openReader(options, [{ split, from, until: split.end }], context);
+    try {
+      for (let next = from, records = 0, emptyReads = 0; next < split.end && records < RECORDS_PER_SPLIT;) {
+        const raw = await reader.read();
+        if (!raw && ++emptyReads === EMPTY_READS) return;
+        if (!raw) continue;
+        next = raw.spans.at(-1)?.to ?? next;
+        records += raw.length;
+        await this.stages.prepare(raw);
+        yield raw;
+      }
+    } finally {
+      await reader.close();
+    }
+  }
+}
+
+export interface Sample {
+  splits: readonly Split[];
+  /** What would stop a run. */
+  misfits: readonly Misfit[];
+  /** The input's fields, declared and inferred. */
+  input: readonly Field[];
+  /** The fields of `rows`. Empty when nothing is declared and there is no record to infer from. */
+  columns: readonly Field[];
+  rows: readonly Row[];
+  bad: readonly SampledBad[];
+}
+
+/** Tries a pipeline's source, stages and sink as a run would, and writes nothing. */
+export function sampleRows(pipeline: Pipeline, options: EndsOptions): Promise<Sample> {
+  return withEnds(pipeline, options, async ({ context, sink, enumerator }) => {
+    const stages = await Stages.open(pipeline, context);
+    const state = await sink.load();
+    const splits = await enumerator.discover();
+    const misfits = findMisfits(state, splits, enumerator.replacedCause);
+    const schema = new InputSchema(pipeline, stages);
+    const sampler = new Sampler(pipeline, context, stages);
+    const known = schema.known(state);
+    const { discovered, bad } = await sampler.discover(splits, state.position, known);
+    const input = schema.isOpen(known) ? schema.withDiscovered(known, discovered) : known;
+    if (input.length === 0) return { splits, misfits, input, columns: [], rows: [], bad };
+    const columns = stages.columnsFor(input);
+    return { splits, misfits, input, columns, ...(await sampler.rows(splits, state.position, input)) };
+  });
+}

@@ -1,0 +1,26 @@
+import type { Sink } from '../pipeline/sink.ts';
+import type { S3Settings } from '../storage/store.ts';
+import type { FileSettings } from './layout.ts';
+import type { Table } from './table.ts';
+import type { UpkeepOptions, UpkeepReport } from './upkeep/upkeep.ts';
+
+/** A sink whose rows lie in tables, which compaction and the table commands can work on. */
+export interface TableSink extends Sink {
+  /** The tables that exist, freshly loaded: the main one first, then routes and rejects. Creates nothing. */
+  tables(): Promise<SinkTable[]>;
+}
+
+export interface SinkTable {
+  role: 'main' | 'route' | 'rejects';
+  /** As the user would write it. */
+  name: string;
+  table: Table;
+  settings: FileSettings;
+  s3: S3Settings | undefined;
+  /** Upkeep that also knows which files the sink still needs. */
+  runUpkeep(options: UpkeepOptions): Promise<UpkeepReport>;
+}
+
+export function isTableSink(sink: Sink): sink is TableSink {
+  return 'tables' in sink;
+}
