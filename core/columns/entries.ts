@@ -37,16 +37,18 @@ export class EntryBuilder {
   intern(source: DataView, start: number, end: number): number {
     const hash = hashBytes(source, start, end);
     const { slots } = this;
-    const mask = slots.length - 2;
-    let slot = hash & mask;
-    for (; slots[slot + 1] !== EMPTY; slot = (slot + 2) & mask) {
-      if (slots[slot] === hash && this.equals(slots[slot + 1], source, start, end)) return slots[slot + 1];
-    }
+    const slot = this.probe(hash, source, start, end);
+    if (slots[slot + 1] !== EMPTY) return slots[slot + 1];
     const code = this.append(source, start, end);
     slots[slot] = hash;
     slots[slot + 1] = code;
     if (++this.internedCount * 4 > slots.length) this.rehash();
     return code;
+  }
+
+  /** The code of an equal entry that was interned, or -1. */
+  find(source: DataView, start: number, end: number): number {
+    return this.slots[this.probe(hashBytes(source, start, end), source, start, end) + 1];
   }
 
   /** A copy, so that the builder can be cleared and used again. */
@@ -58,6 +60,17 @@ export class EntryBuilder {
     if (this.internedCount > 0) this.slots.fill(EMPTY);
     this.count = 0;
     this.internedCount = 0;
+  }
+
+  /** The slot that holds an equal entry, or else the empty one where it belongs. */
+  private probe(hash: number, source: DataView, start: number, end: number): number {
+    const { slots } = this;
+    const mask = slots.length - 2;
+    let slot = hash & mask;
+    while (slots[slot + 1] !== EMPTY && !(slots[slot] === hash && this.equals(slots[slot + 1], source, start, end))) {
+      slot = (slot + 2) & mask;
+    }
+    return slot;
   }
 
   private equals(code: number, source: DataView, start: number, end: number): boolean {

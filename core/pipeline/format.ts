@@ -1,6 +1,7 @@
 import type { ColumnBatch } from '../columns/batch.ts';
 import type { Field } from '../columns/types.ts';
 import type { Component, Context } from './component.ts';
+import type { FileLayout } from './file-layout.ts';
 import type { RawBatch } from './source.ts';
 
 export interface FormatDefinition<Options = unknown> extends Component<'format', Options> {
@@ -14,6 +15,8 @@ export function defineFormat<Options>(definition: Omit<FormatDefinition<Options>
 export interface Format {
   /** Fields that are known before any record is read, such as those of a schema file. */
   fields?: readonly Field[];
+  /** For the file source. */
+  files?: FileLayout;
   /** Fetches what decoding this batch needs. An outage throws `unavailable`, and makes no record bad. */
   prepare?(raw: RawBatch): Promise<void>;
   /** Called again whenever the fields change. */

@@ -103,6 +103,8 @@ export interface RawBatch {
   /** Where each record's value lies in `bytes`. These arrays may be longer than `length`. */
   starts: Int32Array;
   lengths: Int32Array;
+  /** What the format's `FileLayout` learned from the file and its decoder needs, such as column names or a schema. */
+  fileHeader?: unknown;
   /** The source's own columns, as its `fields` lists them, with one row for each record. */
   columns?(): readonly Column[];
   /** For errors and rejects, so it need not be fast. */
@@ -123,6 +125,8 @@ export interface RecordDetails {
   offset: number;
   /** For messages: "topic clicks, partition 3, offset 17", or a file and line. */
   place: string;
+  /** A better `place` that takes long to find, such as a line deep in a large file. For an error that stops the run. */
+  findPlace?(): Promise<string>;
   timestampMs?: number;
   key?: Uint8Array;
   headers?: readonly { key: string; value: Uint8Array | undefined }[];
