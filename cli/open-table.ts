@@ -1,0 +1,54 @@
+import { statSync } from 'node:fs';
+import { VarveError } from '../core/errors.ts';
+import type { Context } from '../core/pipeline/component.ts';
+import { contextOf } from '../core/pipeline/ends.ts';
+import type { Pipeline } from '../core/pipeline/pipeline.ts';
+import { isTableSink, type SinkTable, type TableSink } from '../core/table/table-sink.ts';
+import type { Session } from './session.ts';
+
+export interface OpenedTables {
+  /** Without its source, format, schema and processors. */
+  pipeline: Pipeline;
+  context: Context;
+  sink: TableSink;
+  /** Never empty. The main table is first. */
+  tables: SinkTable[];
+}
+
+/** Opens a command's TABLE, which is a pipeline file, a folder or a URL, for the length of `use`. */
+export async function withTables<T>(
+  session: Session,
+  target: string,
+  use: (opened: OpenedTables) => Promise<T>,
+): Promise<T> {
+  const input = isPipelineFile(target) ? target : { name: 'varve', sink: { table: target } };
+  const pipeline = await session.load(input, { tableOnly: true });
+  const context = contextOf(pipeline, session);
+  const sink = await pipeline.sink.definition.open(pipeline.sink.options, context);
+  try {
+    if (!isTableSink(sink)) {
+      const fix = 'use this command with an iceberg sink';
+      throw new VarveError('config', `a sink of type ${pipeline.sink.definition.type} has no table`, { fix });
+    }
+    const tables = await sink.tables();
+    if (tables.length === 0) throw noTable(target);
+    return await use({ pipeline, context, sink, tables });
+  } finally {
+    await sink.close();
+  }
+}
+
+function isPipelineFile(target: string): boolean {
+  if (/^\w+:\/\//.test(target)) return false;
+  const found = statSync(target, { throwIfNoEntry: false });
+  return found ? !found.isDirectory() : /\.(ya?ml|json)$/i.test(target);
+}
+
+function noTable(target: string): VarveError {
+  if (isPipelineFile(target)) {
+    const fix = `\`varve run ${target}\` creates it`;
+    return new VarveError('config', `the table that ${target} names does not exist yet`, { fix });
+  }
+  const fix = 'name a pipeline file, or the folder or URL that holds metadata/';
+  return new VarveError('config', `there is no table at ${target}`, { fix });
+}

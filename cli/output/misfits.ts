@@ -1,0 +1,12 @@
+import type { Misfit } from '../../core/pipeline/misfit.ts';
+import { shellWord } from './text.ts';
+
+/** Why a run would stop, with fixes that can be pasted. */
+export function describeMisfits(misfits: readonly Misfit[], file: string): string[] {
+  if (misfits.length === 0) return [];
+  const lines = [...Map.groupBy(misfits, (misfit) => misfit.fix)].flatMap(([fix, group]) => [
+    ...group.map((misfit) => `  ${misfit.cause}`),
+    `    fix: ${fix.replaceAll(' FILE ', () => ` ${shellWord(file)} `)}`,
+  ]);
+  return ['', 'A run would stop:', ...lines];
+}
