@@ -9,8 +9,8 @@ export interface FileLayout {
   /** Throws if the first few kilobytes show that the file is of another kind. */
   checkStart?(start: Uint8Array, label: string): void;
   /**
-   * The records from offset `from` on, about `batchBytes` at a time. `from` is 0 or the `next` of an earlier cut. Cuts
-   * share no memory that changes, because the source reads one ahead. Damage throws `unreadable`.
+   * The records from offset `from` on, about `batchBytes` at a time. `from` is 0, a cut's `next` or a record's
+   * offset. Cuts share no memory that changes, because the source reads one ahead. Damage throws `unreadable`.
    */
   cut?(file: InputFile, from: number, batchBytes: number): AsyncIterable<Cut>;
   /** The offset after the last record, for a layout whose offsets do not count bytes. */
@@ -30,6 +30,6 @@ export interface InputFile {
 export interface Cut extends Pick<RawBatch, 'length' | 'bytes' | 'starts' | 'lengths' | 'fileHeader'> {
   /** Where the next cut starts. It must rise with each cut. */
   next: number;
-  /** A record's offset, or that of its block, and its place in the file: "line 17", or "block 3, record 5". */
+  /** The offset from which cutting starts at exactly this record, and its place: "line 17", "block 3, record 5". */
   locate(record: number): { offset: number; place: string };
 }

@@ -5,6 +5,8 @@ import type { FileLayout } from './file-layout.ts';
 import type { RawBatch } from './source.ts';
 
 export interface FormatDefinition<Options = unknown> extends Component<'format', Options> {
+  /** Whether, with these options, no field can come from a registry or a schema file, so only declared ones are known. */
+  schemaless?(options: Options): boolean;
   open(options: Options, context: Context): Promise<Format>;
 }
 

@@ -8,16 +8,22 @@ import { highWord, type NumberScanner } from './number.ts';
 /** Stores the number that the scanner has just read from `source`. */
 export type NumberWriter = (slot: number, source: DataView) => Misfit | undefined;
 
-/** Undefined for a type that takes no numbers. */
-export function numberWriter(type: DataType, builder: ColumnBuilder, number: NumberScanner): NumberWriter | undefined {
+/** Undefined for a type that takes no numbers. Under `isGuess`, a double takes no integer that it would round. */
+export function numberWriter(
+  type: DataType,
+  builder: ColumnBuilder,
+  number: NumberScanner,
+  isGuess = false,
+): NumberWriter | undefined {
   switch (type.kind) {
     case 'int':
       return intWriter(builder as NumberBuilder<'int32'>, number);
     case 'long':
       return longWriter(builder as Int64Builder, number);
     case 'float':
+      return floatWriter(builder as NumberBuilder<'float32'>, number);
     case 'double':
-      return floatingWriter(type, builder as NumberBuilder<'float32' | 'float64'>, number);
+      return doubleWriter(builder as NumberBuilder<'float64'>, number, isGuess);
     case 'decimal':
       return decimalWriter(type, builder, number);
     case 'timestamp':
@@ -63,16 +69,21 @@ function longWriter(builder: Int64Builder, number: NumberScanner): NumberWriter 
   };
 }
 
-function floatingWriter(
-  type: DataType,
-  builder: NumberBuilder<'float32' | 'float64'>,
-  number: NumberScanner,
-): NumberWriter {
-  const isFloat = type.kind === 'float';
-  const outOfRange = tooLarge(type, isFloat ? 'double' : 'string');
+function floatWriter(builder: NumberBuilder<'float32'>, number: NumberScanner): NumberWriter {
+  const outOfRange = tooLarge({ kind: 'float' }, 'double');
   return (slot, source) => {
-    const value = isFloat ? number.toFloat(source) : number.toDouble(source);
+    const value = number.toFloat(source);
     if (!Number.isFinite(value)) return outOfRange;
+    builder.set(slot, value);
+    return undefined;
+  };
+}
+
+function doubleWriter(builder: NumberBuilder<'float64'>, number: NumberScanner, isGuess: boolean): NumberWriter {
+  const outOfRange = tooLarge({ kind: 'double' }, 'string');
+  return (slot, source) => {
+    const value = number.toDouble(source);
+    if (!Number.isFinite(value) || (isGuess && number.isHugeInteger())) return outOfRange;
     builder.values[slot] = value;
     builder.validity[slot] = 1;
     return undefined;

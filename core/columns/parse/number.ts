@@ -127,9 +127,9 @@ export class NumberScanner {
     return this.negative ? -magnitude : magnitude;
   }
 
-  /** Whether a double holds this integer with no rounding. */
-  fitsDouble(): boolean {
-    return this.near < EXACT_BELOW;
+  /** Whether it is an integer past those that doubles tell apart, such as a 64-bit id. */
+  isHugeInteger(): boolean {
+    return this.near >= EXACT_BELOW && this.isInteger;
   }
 
   private scanExponent(source: DataView, start: number, end: number): number {

@@ -1,0 +1,273 @@
+import type { BytesBuilder, ListBuilder, NumberBuilder, StructBuilder } from '../../../core/columns/builders.ts';
+import { MISSING, type Misfit } from '../../../core/columns/parse/misfit.ts';
+import type { NewFieldPolicy } from '../../../core/pipeline/format.ts';
+import { MapKeys } from './map-keys.ts';
+import { RestText } from './rest.ts';
+import { StringContent } from './string-content.ts';
+import type { JsonSyntax } from './syntax.ts';
+import type { JsonKind, Target } from './target.ts';
+
+const QUOTE = 0x22;
+const COMMA = 0x2c;
+const MINUS = 0x2d;
+const ZERO = 0x30;
+const OPEN_BRACKET = 0x5b;
+const CLOSE_BRACKET = 0x5d;
+const LOWER_N = 0x6e;
+const LOWER_T = 0x74;
+const OPEN_BRACE = 0x7b;
+const CLOSE_BRACE = 0x7d;
+
+/** The record is bad. `refusal` says why, or else the syntax does. */
+const FAILED = -1;
+/** The value does not fit a guessed type. The member that holds it goes to `_rest`. */
+const SET_ASIDE = -2;
+
+const HALF_CHARACTER: Misfit = {
+  cause: 'the text holds half of a surrogate pair, which UTF-8 cannot store',
+  fix: 'stop the producer from cutting text inside a character, or declare the field as json',
+};
+
+export interface Refusal {
+  target: Target;
+  /** Undefined when the range is a key that the target lacks. */
+  misfit: Misfit | undefined;
+  start: number;
+  end: number;
+}
+
+/** Reads the open text into targets. As in `JsonSyntax`, methods return the offset after what they read, or a negative one. */
+export class RecordScanner {
+  readonly rest = new RestText();
+  refusal: Refusal | undefined = undefined;
+  private readonly syntax: JsonSyntax;
+  private readonly newFields: NewFieldPolicy;
+  private readonly text = new StringContent();
+  private readonly mapKeys = new Map<Target, MapKeys>();
+
+  constructor(syntax: JsonSyntax, newFields: NewFieldPolicy) {
+    this.syntax = syntax;
+    this.newFields = newFields;
+  }
+
+  readStruct(struct: Target, slot: number, at: number): number {
+    const { syntax } = this;
+    const { view } = syntax;
+    const builder = struct.builder as StructBuilder;
+    if (builder.validity[slot] === 1) builder.erase(slot, slot + 1);
+    builder.validity[slot] = 1;
+
+    let previous: Target | undefined;
+    at = syntax.skipSpace(at + 1);
+    while (view.getUint8(at) !== CLOSE_BRACE) {
+      const keyStart = at;
+      // Records mostly keep their order, so the key that came here last time is tried first.
+      let member = previous === undefined ? struct.first : previous.next;
+      at = member === undefined ? FAILED : member.skipOwnKey(view, keyStart);
+      if (at >= 0) {
+        at = syntax.skipSpace(at);
+      } else {
+        const keyEnd = syntax.skipKey(keyStart);
+        if (keyEnd < 0) return FAILED;
+        member = this.findMember(struct, keyStart, keyEnd);
+        at = syntax.skipColon(keyEnd);
+        if (at < 0) return FAILED;
+        if (member === undefined) at = this.readStranger(struct, keyStart, keyEnd, at);
+        else if (previous === undefined) struct.first = member;
+        else previous.next = member;
+      }
+      if (member !== undefined) {
+        previous = member;
+        at = this.readMember(member, slot, keyStart, at);
+      }
+      if (at < 0) return FAILED;
+      const isTight = view.getUint8(at) === COMMA && view.getUint8(at + 1) === QUOTE;
+      at = isTight ? at + 1 : syntax.skipComma(at, CLOSE_BRACE);
+      if (at < 0) return FAILED;
+    }
+    for (const child of struct.requiredChildren) {
+      if (child.builder.validity[slot] === 0) return this.refuse(child, MISSING, at, at);
+    }
+    return at + 1;
+  }
+
+  private findMember(struct: Target, keyStart: number, keyEnd: number): Target | undefined {
+    const { text } = this;
+    return text.read(this.syntax, keyStart, keyEnd) ? struct.memberNamed(text.view, text.start, text.end) : undefined;
+  }
+
+  private readMember(member: Target, slot: number, keyStart: number, start: number): number {
+    const { rest } = this;
+    const mark = rest.length;
+    const end = this.readValue(member, slot, start);
+    if (end === FAILED || (end !== SET_ASIDE && rest.length === mark)) return end;
+    return this.keepRest(member, slot, keyStart, start, end, mark);
+  }
+
+  /** Of a struct, `_rest` keeps the members that did not fit. Anything else goes whole. */
+  private keepRest(member: Target, slot: number, keyStart: number, start: number, end: number, mark: number): number {
+    const { rest, syntax } = this;
+    if (end === SET_ASIDE) {
+      member.builder.erase(slot, slot + 1);
+      end = syntax.skipValue(start, member.depth);
+      if (end < 0) return FAILED;
+    } else if (member.kind === 'struct') {
+      rest.nest(mark, syntax.view, keyStart, start);
+      return end;
+    }
+    rest.length = mark;
+    rest.add(syntax.view, keyStart, end);
+    return end;
+  }
+
+  /** Reads the value of a key that the struct lacks. */
+  private readStranger(struct: Target, keyStart: number, keyEnd: number, start: number): number {
+    const { syntax } = this;
+    const end = syntax.skipValue(start, struct.depth + 1);
+    if (end < 0 || this.newFields === 'ignore') return end;
+    if (this.newFields === 'reject') return this.refuse(struct, undefined, keyStart, keyEnd);
+    if (syntax.view.getUint8(start) !== LOWER_N) this.rest.add(syntax.view, keyStart, end);
+    return end;
+  }
+
+  private readValue(target: Target, slot: number, at: number): number {
+    const byte = this.syntax.view.getUint8(at);
+    if (target.kind === 'json' && byte !== LOWER_N) return this.readVerbatim(target, slot, at);
+    if (byte === QUOTE) return this.readString(target, slot, at);
+    if ((byte - ZERO) >>> 0 <= 9 || byte === MINUS) return this.readNumber(target, slot, at);
+    if (byte === OPEN_BRACE) {
+      if (target.kind === 'struct') return this.readStruct(target, slot, at);
+      return target.kind === 'map' ? this.readMap(target, slot, at) : this.wrongKind(target, 'an object', at);
+    }
+    if (byte !== OPEN_BRACKET) return this.readLiteral(target, slot, at);
+    return target.kind === 'list' ? this.readList(target, slot, at) : this.wrongKind(target, 'a list', at);
+  }
+
+  private readString(target: Target, slot: number, start: number): number {
+    const { syntax, text } = this;
+    const { writeText } = target;
+    if (writeText === undefined) return this.wrongKind(target, 'text', start);
+    const end = syntax.skipString(start);
+    if (end < 0) return FAILED;
+    let misfit: Misfit | undefined;
+    if (!syntax.hasEscapes) misfit = writeText(slot, syntax.view, start + 1, end - 1);
+    else misfit = text.read(syntax, start, end) ? writeText(slot, text.view, text.start, text.end) : HALF_CHARACTER;
+    return misfit === undefined ? end : this.reject(target, misfit, start, end);
+  }
+
+  private readNumber(target: Target, slot: number, start: number): number {
+    const { syntax } = this;
+    const { writeNumber } = target;
+    if (writeNumber === undefined) return this.readAsText(target, slot, start, 'a number');
+    const end = syntax.scanNumber(start);
+    if (end < 0) return FAILED;
+    const misfit = writeNumber(slot, syntax.view);
+    return misfit === undefined ? end : this.reject(target, misfit, start, end);
+  }
+
+  private readLiteral(target: Target, slot: number, start: number): number {
+    const end = this.syntax.skipLiteral(start);
+    if (end < 0) return FAILED;
+    const byte = this.syntax.view.getUint8(start);
+    if (byte === LOWER_N) {
+      if (target.builder.validity[slot] === 1) target.builder.erase(slot, slot + 1);
+      return end;
+    }
+    if (target.kind !== 'boolean') return this.readAsText(target, slot, start, 'a boolean');
+    const builder = target.builder as NumberBuilder<'boolean'>;
+    builder.values[slot] = byte === LOWER_T ? 1 : 0;
+    builder.validity[slot] = 1;
+    return end;
+  }
+
+  /** A field that was declared as string takes numbers and booleans as they are spelled. */
+  private readAsText(target: Target, slot: number, start: number, found: JsonKind): number {
+    const takesIt = target.kind === 'string' && !target.isGuess;
+    return takesIt ? this.readVerbatim(target, slot, start) : this.wrongKind(target, found, start);
+  }
+
+  private readVerbatim(target: Target, slot: number, start: number): number {
+    const end = this.syntax.skipValue(start, target.depth);
+    if (end >= 0) (target.builder as BytesBuilder).set(slot, this.syntax.view, start, end);
+    return end;
+  }
+
+  private readList(list: Target, slot: number, at: number): number {
+    const { syntax } = this;
+    const builder = startList(list, slot);
+    const element = list.children[0];
+    at = syntax.skipSpace(at + 1);
+    while (syntax.view.getUint8(at) !== CLOSE_BRACKET) {
+      at = this.readElement(element, builder.addElement(), at);
+      if (at >= 0) at = syntax.skipComma(at, CLOSE_BRACKET);
+      if (at < 0) return at;
+    }
+    return at + 1;
+  }
+
+  private readElement(element: Target, slot: number, start: number): number {
+    const end = this.readValue(element, slot, start);
+    const isMissing = end >= 0 && element.field.required && element.builder.validity[slot] === 0;
+    return isMissing ? this.refuse(element, MISSING, start, end) : end;
+  }
+
+  /** An object that repeats a key is read a second time, passing over the entries at the `outdated` offsets. */
+  private readMap(map: Target, slot: number, start: number, outdated?: ReadonlySet<number>): number {
+    const { syntax, text } = this;
+    const builder = startList(map, slot);
+    const [key, value] = map.children;
+    const keys = this.keysOf(key);
+    let repeated: Set<number> | undefined;
+    let at = syntax.skipSpace(start + 1);
+    while (syntax.view.getUint8(at) !== CLOSE_BRACE) {
+      const keyStart = at;
+      const keyEnd = syntax.skipKey(keyStart);
+      at = keyEnd < 0 ? FAILED : syntax.skipColon(keyEnd);
+      if (at < 0) return FAILED;
+      if (outdated?.has(keyStart)) {
+        at = syntax.skipValue(at, value.depth);
+      } else {
+        const entry = builder.addElement();
+        (builder.elements as StructBuilder).set(entry);
+        const isWhole = text.read(syntax, keyStart, keyEnd);
+        const misfit = isWhole ? key.writeText!(entry, text.view, text.start, text.end) : HALF_CHARACTER;
+        if (misfit !== undefined) return this.reject(key, misfit, keyStart, keyEnd);
+        const earlier = keys.note(text, keyStart);
+        if (earlier >= 0) (repeated ??= new Set()).add(earlier);
+        at = this.readElement(value, entry, at);
+      }
+      if (at >= 0) at = syntax.skipComma(at, CLOSE_BRACE);
+      if (at < 0) return at;
+    }
+    return repeated ? this.readMap(map, slot, start, repeated) : at + 1;
+  }
+
+  private keysOf(key: Target): MapKeys {
+    let keys = this.mapKeys.get(key);
+    if (!keys) this.mapKeys.set(key, (keys = new MapKeys(key.field.type)));
+    keys.startObject();
+    return keys;
+  }
+
+  private wrongKind(target: Target, found: JsonKind, start: number): number {
+    if (target.isGuess) return SET_ASIDE;
+    const end = this.syntax.skipValue(start, target.depth);
+    return end < 0 ? FAILED : this.refuse(target, target.wrongKind(found), start, end);
+  }
+
+  private reject(target: Target, misfit: Misfit, start: number, end: number): number {
+    return target.isGuess ? SET_ASIDE : this.refuse(target, misfit, start, end);
+  }
+
+  private refuse(target: Target, misfit: Misfit | undefined, start: number, end: number): number {
+    this.refusal = { target, misfit, start, end };
+    return FAILED;
+  }
+}
+
+function startList(list: Target, slot: number): ListBuilder {
+  const builder = list.builder as ListBuilder;
+  if (builder.validity[slot] === 1) builder.erase(slot, slot + 1);
+  builder.set(slot);
+  return builder;
+}
