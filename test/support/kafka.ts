@@ -1,7 +1,7 @@
 import { mkdtemp } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Admin, Producer } from '@platformatic/kafka';
-import { expect } from 'vitest';
+import { expect, vi } from 'vitest';
 import { SERVICES_HOME } from '../../scripts/services/install.ts';
 import { type ClusterSpec, startKafka } from '../../scripts/services/kafka.ts';
 import { ServerGroup, signalServer } from '../../scripts/services/servers.ts';
@@ -64,7 +64,7 @@ export class TestKafka {
 
   async deleteTopic(topic: string) {
     await this.admin.deleteTopics({ topics: [topic] });
-    await expect.poll(() => this.admin.listTopics()).not.toContain(topic);
+    await eventually(async () => expect(await this.admin.listTopics()).not.toContain(topic));
   }
 
   /** Does what retention does: the partition then starts at `offset`. */
@@ -114,7 +114,7 @@ export class TestKafka {
   }
 
   async #waitForPartitions(topic: string, count: number) {
-    await expect.poll(() => this.endOffsets(topic)).toHaveLength(count);
+    await eventually(async () => expect(await this.endOffsets(topic)).toHaveLength(count));
     for (const producer of this.#producers) producer.clearMetadata();
   }
 
@@ -134,6 +134,11 @@ export class TestKafka {
       requestTimeout: 90_000,
     };
   }
+}
+
+/** Unlike `expect.poll`, this also works in hooks and in concurrent tests. */
+export function eventually<Result>(check: () => Result | Promise<Result>) {
+  return vi.waitFor(check, { timeout: 60_000, interval: 50 });
 }
 
 async function send(
@@ -166,7 +171,7 @@ export async function startCluster(spec: Partial<Omit<ClusterSpec, 'folder'>> = 
   const brokers = await startKafka(group, { size: 3, ...spec, folder });
   const kafka = new TestKafka([brokers[0].address]);
   const liveBrokers = async () => (await kafka.admin.metadata({ topics: [], forceUpdate: true })).brokers.size;
-  await expect.poll(liveBrokers).toBe(brokers.length);
+  await eventually(async () => expect(await liveBrokers()).toBe(brokers.length));
   return {
     brokers,
     kafka,

@@ -1,0 +1,106 @@
+import { createAPI, Reader } from '@platformatic/kafka';
+import type { Broker } from '../client/cluster.ts';
+import { checkCode } from '../client/errors.ts';
+import { READ_COMMITTED } from '../client/offsets.ts';
+import type { TopicPartition } from '../partition.ts';
+
+export interface FetchTarget extends TopicPartition {
+  topicId: string;
+  leaderEpoch: number;
+  offset: number;
+}
+
+export interface FetchLimits {
+  waitMs: number;
+  minBytes: number;
+  maxBytes: number;
+  partitionMaxBytes: number;
+}
+
+export interface AbortedTransaction {
+  producerId: bigint;
+  firstOffset: number;
+}
+
+export interface FetchedPartition {
+  errorCode: number;
+  highWatermark: number;
+  aborted: AbortedTransaction[];
+  /** Record batches as the broker stores them. The last may be cut short. */
+  records: Buffer;
+}
+
+const OLDEST_VERSION = 11;
+const FIRST_COMPACT_VERSION = 12;
+const FIRST_TOPIC_ID_VERSION = 13;
+const NO_SESSION = { id: 0, epoch: -1 };
+const NO_RACK = '';
+
+/**
+ * Fetches committed records without decoding them. The reply is copied once, into the memory that `allocate` gives.
+ * Answers come in the order of `targets`, and are undefined where a throttled broker left a partition out.
+ */
+export async function fetchRecords(
+  broker: Broker,
+  targets: readonly FetchTarget[],
+  limits: FetchLimits,
+  allocate: (bytes: number) => Buffer,
+): Promise<(FetchedPartition | undefined)[]> {
+  const { api, createRequest } = broker.codec('fetch', OLDEST_VERSION);
+  const keyOf = (target: FetchTarget): string =>
+    api.version >= FIRST_TOPIC_ID_VERSION ? target.topicId : target.topic;
+
+  // A broker fills its reply in the order asked, so only neighbours are grouped by topic.
+  const topics: Parameters<typeof createRequest>[6] = [];
+  for (const target of targets) {
+    if (topics.at(-1)?.topicId !== keyOf(target)) topics.push({ topicId: keyOf(target), partitions: [] });
+    topics.at(-1)!.partitions.push({
+      partition: target.partition,
+      currentLeaderEpoch: target.leaderEpoch,
+      fetchOffset: BigInt(target.offset),
+      lastFetchedEpoch: -1,
+      partitionMaxBytes: limits.partitionMaxBytes,
+    });
+  }
+
+  const compact = api.version >= FIRST_COMPACT_VERSION;
+  const gather = (_id: number, _key: number, _version: number, { buffer: chunks }: Reader): Buffer => {
+    const reply = allocate(chunks.length);
+    let at = 0;
+    for (const chunk of chunks.buffers) at += chunk.copy(reply, at);
+    return reply.subarray(0, at);
+  };
+  const { waitMs, minBytes, maxBytes } = limits;
+  const request = [waitMs, minBytes, maxBytes, READ_COMMITTED, NO_SESSION.id, NO_SESSION.epoch, topics, [], NO_RACK];
+  const reply = await broker.send(createAPI(api.key, api.version, createRequest, gather, compact, compact), request);
+  const answers = parseReply(reply, api.version);
+  return targets.map((target) => answers.get(`${keyOf(target)}/${target.partition}`));
+}
+
+function parseReply(reply: Buffer, version: number): Map<string, FetchedPartition> {
+  const reader = Reader.from(reply);
+  const compact = version >= FIRST_COMPACT_VERSION;
+  const readList = <Item>(readItem: () => Item): Item[] => reader.readNullableArray(readItem, compact, compact) ?? [];
+  const answers = new Map<string, FetchedPartition>();
+
+  reader.readInt32(); // The time for which a broker throttles a client, which it enforces itself.
+  checkCode(reader.readInt16(), 'fetching records');
+  reader.readInt32(); // Session id.
+  readList(() => {
+    const topic = version >= FIRST_TOPIC_ID_VERSION ? reader.readUUID() : reader.readString(compact);
+    readList(() => {
+      const partition = reader.readInt32();
+      const errorCode = reader.readInt16();
+      const highWatermark = Number(reader.readInt64());
+      reader.readInt64(); // Last stable offset.
+      reader.readInt64(); // Log start offset.
+      const aborted = readList(() => ({ producerId: reader.readInt64(), firstOffset: Number(reader.readInt64()) }));
+      reader.readInt32(); // Preferred replica.
+      const size = Math.max(compact ? reader.readUnsignedVarInt() - 1 : reader.readInt32(), 0);
+      const records = reply.subarray(reader.position, reader.position + size);
+      reader.skip(size);
+      answers.set(`${topic}/${partition}`, { errorCode, highWatermark, aborted, records });
+    });
+  });
+  return answers;
+}
