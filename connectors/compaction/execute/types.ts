@@ -15,6 +15,8 @@ export interface RewriteInput {
   /** With no sort order, rows come out in the order of this list. */
   files: readonly RewriteFile[];
   spill: Spill;
+  /** Goes into the names of the new files, so that they are known as one run. */
+  run?: string;
   /** Rewrites only these rows. Tasks over the same files whose ranges cover all keys must be committed together. */
   range?: KeyRange;
 }

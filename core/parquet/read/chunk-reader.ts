@@ -1,0 +1,212 @@
+import type { Column } from '../../columns/batch.ts';
+import { bufferFor } from '../../columns/column-buffer.ts';
+import { grown } from '../../columns/grow.ts';
+import { formatCount } from '../../units.ts';
+import { decompress } from '../codecs.ts';
+import { Encoding, PageType, type ColumnMetaData, type PageHeader } from '../format.ts';
+import type { LeafRows } from './assemble.ts';
+import { isCount, unreadable } from './damage.ts';
+import { entryCountOf, openDataPage, readPageBody, readPageHeader, type DataPage } from './pages.ts';
+import type { RangeStream } from './ranges.ts';
+import type { Leaf } from './schema.ts';
+import { allBelow, dictionaryDecoder, valueDecoder, type Dictionary, type ValueDecoder } from './values.ts';
+
+/** A few bytes of runs can claim any number of list elements. */
+const MAX_BATCH_ENTRIES = 2 ** 25;
+const LOOKAHEAD_ENTRIES = 4096;
+const SKIP_ROWS = 4096;
+
+/** Decodes one column chunk some rows at a time, holding one page and the dictionary. */
+export class ChunkReader {
+  private readonly leaf: Leaf;
+  private readonly meta: ColumnMetaData;
+  private readonly streams: RangeStream[];
+  private dictionary: Dictionary | undefined;
+  private page!: DataPage;
+  /** Made on first use, since a page of nulls may leave out even its encoding's header. */
+  private decodeValues: ValueDecoder | undefined;
+  private leftInPage = 0;
+  private leftInChunk: number;
+  /** Repetition levels of the page that are decoded but not handed out. A row ends only where the next one starts. */
+  private ahead: Int32Array = new Int32Array(0);
+  private lookahead: Int32Array | undefined;
+  private definitions: Int32Array = new Int32Array(0);
+  private repetitions: Int32Array = new Int32Array(0);
+  private codes: Int32Array = new Int32Array(0);
+
+  /** The streams hold whole pages, and the first data page starts a row. */
+  constructor(leaf: Leaf, meta: ColumnMetaData, streams: RangeStream[]) {
+    this.leaf = leaf;
+    this.meta = meta;
+    this.streams = streams;
+    this.leftInChunk = meta.num_values;
+  }
+
+  get isAtEnd(): boolean {
+    return this.leftInPage === 0 && this.leftInChunk === 0;
+  }
+
+  /** The levels of the result hold until the next call. */
+  async read(rowCount: number): Promise<LeafRows> {
+    const rows: LeafRows = {
+      entryCount: 0,
+      definitions: undefined,
+      repetitions: undefined,
+      values: undefined,
+      valueCount: 0,
+    };
+    const pieces: Piece[] = [];
+    const isRepeated = this.leaf.maxRepetition > 0;
+    const left = { rows: rowCount };
+    while (left.rows > 0 || isRepeated) {
+      if (this.leftInPage === 0 && !(await this.nextPage(0))) break;
+      const count = isRepeated ? this.readRepetitions(rows, left) : Math.min(left.rows, this.leftInPage);
+      if (count === 0) break;
+      if (!isRepeated) left.rows -= count;
+      const valueCount = this.readDefinitions(rows, count);
+      if (valueCount > 0) pieces.push({ column: this.readValues(valueCount), length: valueCount });
+      rows.entryCount += count;
+      rows.valueCount += valueCount;
+      this.leftInPage -= count;
+    }
+    if (left.rows > 0) throw unreadable('it has fewer rows than its row group');
+    rows.values = this.join(pieces);
+    return rows;
+  }
+
+  /** Outside lists, a header tells a page's rows, so whole pages pass without being decompressed. */
+  async skip(rowCount: number): Promise<void> {
+    if (rowCount > 0 && this.leaf.maxRepetition === 0) {
+      const before = this.leftInChunk;
+      await this.nextPage(rowCount);
+      rowCount -= before - this.leftInChunk - this.leftInPage;
+    }
+    for (; rowCount > 0; rowCount -= SKIP_ROWS) await this.read(Math.min(rowCount, SKIP_ROWS));
+  }
+
+  /** Opens the first data page that does not lie within the entries to skip. False at the end. */
+  private async nextPage(entriesToSkip: number): Promise<boolean> {
+    while (this.leftInChunk > 0) {
+      const stream = this.streams.find((candidate) => candidate.remaining > 0);
+      if (!stream) break;
+      const header = await readPageHeader(stream);
+      const entryCount = entryCountOf(header);
+      if (!isCount(entryCount, this.leftInChunk)) throw unreadable('its pages hold more values than its footer says');
+      this.leftInChunk -= entryCount;
+      if (header.type === PageType.DICTIONARY_PAGE) {
+        this.readDictionary(header, await readPageBody(stream, header));
+      } else if (entryCount <= entriesToSkip) {
+        entriesToSkip -= entryCount;
+        stream.pass(header.compressed_page_size);
+      } else {
+        this.page = openDataPage(header, await readPageBody(stream, header), this.leaf, this.meta.codec);
+        this.decodeValues = undefined;
+        this.leftInPage = entryCount;
+        return true;
+      }
+    }
+    return false;
+  }
+
+  private readDictionary(header: PageHeader, body: Uint8Array): void {
+    const length = header.dictionary_page_header?.num_values;
+    if (!isCount(length) || this.dictionary) throw unreadable('its dictionary page is damaged');
+    const bytes = decompress(this.meta.codec, body, header.uncompressed_page_size);
+    this.dictionary = { values: valueDecoder(this.leaf, Encoding.PLAIN, bytes)(length), length };
+  }
+
+  /** Takes entries of this page up to the start of the first row that is not wanted, and returns how many. */
+  private readRepetitions(rows: LeafRows, left: { rows: number }): number {
+    let count = 0;
+    while (count < this.leftInPage) {
+      if (this.ahead.length === 0) this.lookAhead(this.leftInPage - count);
+      const { ahead } = this;
+      if (rows.entryCount + count === 0 && ahead[0] !== 0) throw unreadable('its first value continues a list');
+      let taken = 0;
+      let rowsLeft = left.rows;
+      for (; taken < ahead.length && (rowsLeft > 0 || ahead[taken] !== 0); taken++)
+        rowsLeft -= Number(ahead[taken] === 0);
+      left.rows = rowsLeft;
+      const end = rows.entryCount + count + taken;
+      if (end > MAX_BATCH_ENTRIES)
+        throw unreadable(`a few of its rows hold more than ${formatCount(MAX_BATCH_ENTRIES, 'element')}`);
+      if (end > this.repetitions.length) this.repetitions = grown(this.repetitions, end);
+      this.repetitions.set(ahead.subarray(0, taken), end - taken);
+      this.ahead = ahead.subarray(taken);
+      count += taken;
+      if (this.ahead.length > 0) break;
+    }
+    rows.repetitions = this.repetitions;
+    return count;
+  }
+
+  private lookAhead(available: number): void {
+    this.lookahead ??= new Int32Array(LOOKAHEAD_ENTRIES);
+    this.ahead = this.lookahead.subarray(0, available);
+    this.page.repetitions!.read(this.ahead, 0, this.ahead.length);
+    if (!allBelow(this.ahead, 0, this.ahead.length, this.leaf.maxRepetition + 1)) throw levelTooHigh();
+  }
+
+  /** Returns how many of the entries are values. Levels are written out only once one of them is not. */
+  private readDefinitions(rows: LeafRows, count: number): number {
+    const decoder = this.page.definitions;
+    const most = this.leaf.maxDefinition;
+    if (!decoder || (!rows.definitions && decoder.passRepeats(most, count))) return count;
+    const start = rows.entryCount;
+    const end = start + count;
+    if (end > this.definitions.length) this.definitions = grown(this.definitions, end);
+    const { definitions } = this;
+    if (!rows.definitions) definitions.fill(most, 0, start);
+    rows.definitions = definitions;
+    decoder.read(definitions, start, end);
+    if (!allBelow(definitions, start, end, most + 1)) throw levelTooHigh();
+    let valueCount = 0;
+    for (let entry = start; entry < end; entry++) valueCount += Number(definitions[entry] === most);
+    return valueCount;
+  }
+
+  private readValues(count: number): Column {
+    return (this.decodeValues ??= this.openValues())(count);
+  }
+
+  private openValues(): ValueDecoder {
+    const { encoding, valueBytes } = this.page;
+    const isCoded = encoding === Encoding.RLE_DICTIONARY || encoding === Encoding.PLAIN_DICTIONARY;
+    if (!isCoded) return valueDecoder(this.leaf, encoding, valueBytes);
+    if (!this.dictionary) throw unreadable('a page needs a dictionary, and there is none');
+    return dictionaryDecoder(this.dictionary, valueBytes, (count) => {
+      if (count > this.codes.length) this.codes = new Int32Array(count);
+      return this.codes.subarray(0, count);
+    });
+  }
+
+  private join(pieces: readonly Piece[]): Column | undefined {
+    if (pieces.length <= 1) return pieces[0]?.column;
+    const shared = this.dictionary?.values;
+    if (
+      shared?.layout === 'bytes' &&
+      pieces.every(({ column }) => column.layout === 'bytes' && column.entries === shared.entries)
+    ) {
+      const codes = new Int32Array(pieces.reduce((sum, { length }) => sum + length, 0));
+      let at = 0;
+      for (const { column, length } of pieces) {
+        codes.set((column as typeof shared).codes, at);
+        at += length;
+      }
+      return { ...shared, codes };
+    }
+    const buffer = bufferFor(this.leaf.type);
+    for (const { column, length } of pieces) buffer.append(column, 0, length);
+    return buffer.view();
+  }
+}
+
+/** The values that one page gives to a batch. */
+interface Piece {
+  column: Column;
+  length: number;
+}
+
+function levelTooHigh(): Error {
+  return unreadable('a page has a level that its schema does not allow');
+}
