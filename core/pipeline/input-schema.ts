@@ -1,6 +1,6 @@
 import type { Field } from '../columns/types.ts';
 import { kindOf } from '../errors.ts';
-import { asOptional, extendFields, withoutIds } from './learn.ts';
+import { asOptional, extendFields, withoutIds, withRestIfNeeded } from './learn.ts';
 import type { Pipeline } from './pipeline.ts';
 import type { ColumnPlan, Sink } from './sink.ts';
 import type { Stages } from './stages.ts';
@@ -55,10 +55,11 @@ export class InputSchema {
     const found = discovered.map(asOptional);
     const all = this.stages.extend(known, found);
     if (all === known || this.tryColumns(all) || !this.tryColumns(known)) return all;
-    return found.reduce((fields, field) => {
+    const taken = found.reduce((fields, field) => {
       const extended = this.stages.extend(fields, [field]);
       return this.tryColumns(extended) ? extended : fields;
     }, known);
+    return withRestIfNeeded(taken, found);
   }
 
   private tryColumns(input: readonly Field[]): readonly Field[] | undefined {

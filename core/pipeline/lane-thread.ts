@@ -1,3 +1,4 @@
+import { flushCompileCache } from 'node:module';
 import { parentPort, workerData } from 'node:worker_threads';
 import { nodeRuntime } from '../node-runtime.ts';
 import { serveLane } from './lane.ts';
@@ -12,3 +13,5 @@ export interface LaneThreadData {
 const { budget, pipeline } = workerData as LaneThreadData;
 const runtime = nodeRuntime();
 serveLane(parentPort!, runtime, budget, pipeline && (await fromPortable(pipeline, runtime)));
+// The thread is terminated rather than left to exit, which is when Node would write the cache.
+flushCompileCache();

@@ -18,7 +18,9 @@ export function extendFields(
 ): readonly Field[] {
   if (found.length === 0) return known;
   // Most engines ignore case, and Iceberg cannot tell a field named "a.b" from b inside a.
-  const taken = new Set([...pathsOf(known, ''), ...reserved].map((path) => path.toLowerCase()));
+  const taken = new Set(
+    [...pathsOf(known, []).map((path) => path.join('.')), ...reserved].map((path) => path.toLowerCase()),
+  );
   let room = maxColumns - countLeaves(known);
 
   function extend(fields: readonly Field[], candidates: readonly Field[], prefix: string): readonly Field[] {
@@ -62,6 +64,14 @@ export function extendFields(
   return extend(known, found, '');
 }
 
+/** Adds `_rest` if some of `found` has no field, so that its values still have a place. */
+export function withRestIfNeeded(fields: readonly Field[], found: readonly Field[]): readonly Field[] {
+  if (found.length === 0) return fields;
+  const paths = new Set(pathsOf(fields, []).map((path) => JSON.stringify(path)));
+  const hasAll = pathsOf(found, []).every((path) => paths.has(JSON.stringify(path)));
+  return hasAll ? fields : extendFields(fields, [REST_FIELD]);
+}
+
 /** Joins two guesses from different records, before either is stored: whole numbers and fractions make a double. */
 export function mergeGuesses(first: readonly Field[], second: readonly Field[]): readonly Field[] {
   const merged = new Map(first.map((field) => [field.name, field]));
@@ -90,10 +100,10 @@ export function withoutIds({ id: _id, ...field }: Field): Field {
   return { ...field, type: withChildren(field.type, childrenOf(field.type).map(withoutIds)) };
 }
 
-function countLeaves(fields: readonly Field[]): number {
+export function countLeaves(fields: readonly Field[]): number {
   return fields.reduce((sum, { type }) => sum + (isPrimitive(type) ? 1 : countLeaves(childrenOf(type))), 0);
 }
 
-function pathsOf(fields: readonly Field[], prefix: string): string[] {
-  return fields.flatMap(({ name, type }) => [prefix + name, ...pathsOf(childrenOf(type), `${prefix}${name}.`)]);
+function pathsOf(fields: readonly Field[], parent: readonly string[]): string[][] {
+  return fields.flatMap(({ name, type }) => [[...parent, name], ...pathsOf(childrenOf(type), [...parent, name])]);
 }

@@ -4,13 +4,15 @@ import { messageOf, VarveError } from '../errors.ts';
 import { retry } from '../retry.ts';
 import type { Context, MemoryLease } from './component.ts';
 import type { Decoded } from './format.ts';
+import { countLeaves } from './learn.ts';
 import { OpenEpoch } from './open-epoch.ts';
 import { sourceOf, type Pipeline } from './pipeline.ts';
 import type { CoordinatorCalls, Epoch, ReadJob } from './protocol.ts';
 import { HOPELESS_REJECTS, nothingFits, Rejects } from './rejects.ts';
 import type { Peer } from './rpc.ts';
 import type { SinkWriter } from './sink.ts';
-import type { RawBatch, Reader, Span } from './source.ts';
+import { sliceRaw } from './slice-raw.ts';
+import type { RawBatch, Reader } from './source.ts';
 import { keepRecords, type BoundStages, type Processed, type Stages } from './stages.ts';
 
 export interface LaneParts {
@@ -23,6 +25,7 @@ export interface LaneParts {
 }
 
 const PAUSE_MS = 100;
+const CELLS_AT_ONCE = 2 ** 20;
 /** Rejects are built as rows, so a batch of nothing else is taken in slices. */
 const REJECTS_AT_ONCE = 2048;
 
@@ -63,7 +66,7 @@ export class Reading {
       while (!this.epoch.isFinished && !signal.aborted) {
         while (runtime.now() > this.readUntilMs) await runtime.sleep(PAUSE_MS, signal);
         const raw = await this.reader!.read();
-        if (raw && !signal.aborted) await this.take(raw);
+        if (raw) for (const slice of this.slices(raw)) if (!signal.aborted) await this.take(slice);
         await runtime.breathe();
       }
     } catch (error) {
@@ -104,13 +107,23 @@ export class Reading {
     this.reader = await source.definition.openReader(source.options, this.job.assignments, readerContext);
   }
 
+  /** Columns are dense, so many small records under a wide schema would decode to far more memory than they take. */
+  private *slices(raw: RawBatch): Generator<RawBatch> {
+    let start = 0;
+    do {
+      const end = Math.min(start + Math.ceil(CELLS_AT_ONCE / countLeaves(this.bound.input)), raw.length);
+      yield end - start === raw.length ? raw : sliceRaw(raw, start, end);
+      start = end;
+    } while (start < raw.length);
+  }
+
   private async take(raw: RawBatch): Promise<void> {
     const decoded = await this.decode(raw);
     const processed = this.bound.process(raw, decoded);
     const stopsAtBadRecord = this.parts.pipeline.records.badRecords === 'stop' || !this.writer!.reject;
     if (processed.bad.length > 0 && stopsAtBadRecord) return this.stopAtBadRecord(raw, processed);
     this.checkSomethingFits(raw, processed);
-    await this.store(raw, processed, raw.spans);
+    await this.store(raw, processed);
     this.report(raw, decoded, processed);
   }
 
@@ -136,16 +149,16 @@ export class Reading {
     return true;
   }
 
-  private store(raw: RawBatch, { batch, bad, tombstoneCount }: Processed, spans: readonly Span[]): Promise<void> {
+  private store(raw: RawBatch, { batch, bad, tombstoneCount }: Processed): Promise<void> {
     return this.inTurn(async () => {
       const { epoch } = this;
       if (this.ending.signal.aborted) return;
-      epoch.cover(spans);
+      epoch.cover(raw.spans);
       epoch.rowCount += batch.length;
       epoch.acceptedCount += raw.length - bad.length - tombstoneCount;
       epoch.rejectCount += bad.length;
       if (bad.length > 0) epoch.firstReject ??= this.rejects.describe(raw, bad[0]);
-      if (batch.length > 0) await this.writer!.write(batch, spans);
+      if (batch.length > 0) await this.writer!.write(batch, raw.spans);
       for (let start = 0; start < bad.length; start += REJECTS_AT_ONCE) {
         const slice = bad.slice(start, start + REJECTS_AT_ONCE);
         await this.writer!.reject!(this.rejects.batch(raw, slice, this.parts.context.runtime.now()));
@@ -157,8 +170,8 @@ export class Reading {
   private async stopAtBadRecord(raw: RawBatch, processed: Processed): Promise<never> {
     const [bad] = processed.bad;
     const batch = keepRecords(processed.batch, (record) => record < bad.record);
-    await this.store(raw, { ...processed, batch, bad: [] }, spansBefore(raw, bad.record));
-    throw new VarveError('badRecord', this.rejects.describe(raw, bad), {
+    await this.store(sliceRaw(raw, 0, bad.record), { ...processed, batch, bad: [], tombstoneCount: 0 });
+    throw new VarveError('badRecord', await this.rejects.describeExactly(raw, bad), {
       fix: `${bad.fix ?? 'correct the schema'}; or set bad_records: reject to keep such records in a table of their own`,
     });
   }
@@ -203,15 +216,4 @@ export class Reading {
       }
     });
   }
-}
-
-function spansBefore(raw: RawBatch, record: number): Span[] {
-  const spans: Span[] = [];
-  let recordCount = record;
-  for (const span of raw.spans) {
-    if (recordCount < span.recordCount) return [...spans, { ...span, to: raw.describe(record).offset, recordCount }];
-    spans.push(span);
-    recordCount -= span.recordCount;
-  }
-  return spans;
 }

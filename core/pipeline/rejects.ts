@@ -49,9 +49,14 @@ export class Rejects {
     this.fields = this.sourceFields.length > 0 ? [...REJECT_FIELDS, sourceColumns] : REJECT_FIELDS;
   }
 
-  describe(raw: RawBatch, bad: BadRecord): string {
+  describe(raw: RawBatch, bad: BadRecord, place = raw.describe(bad.record).place): string {
     const subject = bad.field === undefined ? '' : `field "${bad.field}": `;
-    return `${raw.describe(bad.record).place}: ${subject}${this.reason(bad)}`;
+    return `${place}: ${subject}${this.reason(bad)}`;
+  }
+
+  /** For the error that ends a run, which is worth reading a file again to find the line. */
+  async describeExactly(raw: RawBatch, bad: BadRecord): Promise<string> {
+    return this.describe(raw, bad, await raw.describe(bad.record).findPlace?.());
   }
 
   batch(raw: RawBatch, records: readonly BadRecord[], nowMs: number): ColumnBatch {

@@ -6,7 +6,7 @@ import { nullColumn } from '../columns/values.ts';
 import { VarveError } from '../errors.ts';
 import type { Context } from './component.ts';
 import type { BadRecord, Decoded, Decoder, Format, NewFieldPolicy } from './format.ts';
-import { extendFields } from './learn.ts';
+import { extendFields, withRestIfNeeded } from './learn.ts';
 import type { Pipeline } from './pipeline.ts';
 import type { Processor, Step } from './processor.ts';
 import type { RawBatch } from './source.ts';
@@ -39,7 +39,8 @@ export class Stages {
   /** The input fields with as much of `found` as the pipeline's limits allow. */
   extend(input: readonly Field[], found: readonly Field[]): readonly Field[] {
     const reserved = this.sourceFields.map((field) => field.name);
-    return extendFields(input, found, { maxColumns: this.pipeline.records.maxColumns, reserved });
+    const { maxColumns } = this.pipeline.records;
+    return withRestIfNeeded(extendFields(input, found, { maxColumns, reserved }), found);
   }
 
   /** The columns that the sink gets for these input fields. Throws `config` if a processor does not fit them. */

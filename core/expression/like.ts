@@ -1,0 +1,49 @@
+import { BOOLEAN, constant, constantOf, mistake, STRING, type Expression } from './expression.ts';
+import { overScalars } from './kernels.ts';
+import { expect } from './unify.ts';
+
+export function like(
+  operand: Expression,
+  pattern: Expression,
+  escape: Expression | undefined,
+  ignoresCase: boolean,
+): Expression {
+  const fold = (text: string): string => (ignoresCase ? text.toLowerCase() : text);
+  const escapeText = constantOf(expect(escape ?? constant(STRING, ''), STRING, 'ESCAPE'));
+  if (typeof escapeText !== 'string') throw mistake('ESCAPE takes a constant', "write it as in escape '!'");
+  let compiled: { pattern: string; matches: (text: string) => boolean } | undefined;
+  return overScalars(
+    BOOLEAN,
+    [expect(operand, STRING, 'LIKE'), expect(pattern, STRING, 'LIKE')],
+    (text: string, wanted: string) => {
+      if (compiled?.pattern !== wanted)
+        compiled = { pattern: wanted, matches: matcher(fold(wanted), fold(escapeText)) };
+      return compiled.matches(fold(text));
+    },
+  );
+}
+
+/** Finds the pieces between percent signs one after another. One expression for all could backtrack for very long. */
+function matcher(pattern: string, escape: string): (text: string) => boolean {
+  const pieces = [''];
+  let isEscaped = false;
+  for (const character of pattern) {
+    if (!isEscaped && character === '%') pieces.push('');
+    else if (isEscaped || character !== escape) {
+      pieces[pieces.length - 1] +=
+        !isEscaped && character === '_' ? '.' : `\\u{${character.codePointAt(0)!.toString(16)}}`;
+    }
+    isEscaped = !isEscaped && character === escape;
+  }
+  pieces[pieces.length - 1] += '$';
+  const searches = pieces.map((piece, index) => new RegExp(piece, index === 0 ? 'suy' : 'sug'));
+  return (text) => {
+    let at = 0;
+    for (const search of searches) {
+      search.lastIndex = at;
+      if (!search.test(text)) return false;
+      at = search.lastIndex;
+    }
+    return true;
+  };
+}
