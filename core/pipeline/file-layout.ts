@@ -1,5 +1,5 @@
 import { MiB } from '../units.ts';
-import type { RawBatch } from './source.ts';
+import type { RawBatch, RecordDetails } from './source.ts';
 
 /** The most that one record of a file may take, or one block of records once decompressed. */
 export const MAX_FILE_RECORD_BYTES = 64 * MiB;
@@ -31,5 +31,5 @@ export interface Cut extends Pick<RawBatch, 'length' | 'bytes' | 'starts' | 'len
   /** Where the next cut starts. It must rise with each cut. */
   next: number;
   /** The offset from which cutting starts at exactly this record, and its place: "line 17", "block 3, record 5". */
-  locate(record: number): { offset: number; place: string };
+  locate(record: number): Pick<RecordDetails, 'offset' | 'place' | 'findPlace'>;
 }
