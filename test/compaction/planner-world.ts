@@ -1,9 +1,16 @@
-import { bytesOf, depthOf, maxOf, sumOf } from '../../connectors/compaction/plan/measures.ts';
-import type { Candidate, Merge, PolicySettings } from '../../connectors/compaction/plan/policy.ts';
+import { bytesOf, depthOf, sumOf } from '../../connectors/compaction/plan/measures.ts';
+import { MAX_PASSES, mergesOf } from '../../connectors/compaction/plan/planner.ts';
+import type { Merge, PolicySettings } from '../../connectors/compaction/plan/policy.ts';
+import { afterMerges, type Piece, type Projected } from '../../connectors/compaction/plan/projection.ts';
 import { tieredPolicy } from '../../connectors/compaction/plan/tiered-policy.ts';
+import type { LiveFile } from '../../connectors/compaction/plan/partitions.ts';
+import type { Field } from '../../core/columns/types.ts';
+import type { Scalar } from '../../core/columns/values.ts';
+import { encodeBound } from '../../core/table/bounds.ts';
+import type { ColumnMetrics, DataFile, SortKey, TableLayout } from '../../core/table/layout.ts';
 import { DAY_MS, HOUR_MS, MiB, MINUTE_MS } from '../../core/units.ts';
 
-// A model of a table for the planner alone. Keys are minutes, and a file is its bytes in each minute.
+// A model of a table for the planner alone. Keys are minutes, and a file is where its bytes lie.
 
 const DAY = DAY_MS / MINUTE_MS;
 const WRITERS = 4;
@@ -11,7 +18,6 @@ const LATE_SHARE = 0.01;
 const LATEST_MINUTES = 6 * 60;
 const ROUND_MINUTES = 15;
 const BACKFILL_SHARE = 0.02;
-const MAX_PASSES = 32;
 
 export const SETTINGS: PolicySettings = {
   nowMs: 0,
@@ -24,88 +30,23 @@ export const SETTINGS: PolicySettings = {
   maxTaskFiles: 1000,
 };
 
-/** Bytes spread evenly from `low` to `high`. */
-interface Piece {
-  low: number;
-  high: number;
-  sizeBytes: number;
-}
-
-export interface ModelFile extends Candidate {
-  pieces: Piece[];
-}
-
 let runCount = 0;
+const newRun = () => `run ${runCount++}`;
 
-export function modelFile(low: number, high: number, sizeBytes: number, more: Partial<ModelFile> = {}): ModelFile {
-  const pieces = [{ low, high, sizeBytes }];
-  const run = `run ${runCount++}`;
-  return { low, high, sizeBytes, pieces, run, fileCount: 1, changedMs: 0, flaw: undefined, deletedBytes: 0, ...more };
+export function modelFile(low: number, high: number, sizeBytes: number, more: Partial<Projected> = {}): Projected {
+  return { low, high, sizeBytes, run: newRun(), fileCount: 1, changedMs: 0, flaw: undefined, deletedBytes: 0, ...more };
 }
 
 /** Plans and applies merges until the policy wants no more, as a round does. */
-export function runRound(files: ModelFile[], settings: PolicySettings) {
+export function runRound(files: Projected[], settings: PolicySettings) {
   const merges: Merge[] = [];
-  for (let passes = 0; passes < MAX_PASSES; passes++) {
-    const planned = tieredPolicy(files, settings);
-    if (planned.length === 0) return { files, merges, passes, bytes: sumOf(merges, (m) => bytesOf(m.candidates)) };
-    const inputs = new Set(planned.flatMap((merge) => merge.candidates));
-    if (inputs.size !== sumOf(planned, (merge) => merge.candidates.length)) throw new Error('a file is in two merges');
-    files = [...files.filter((file) => !inputs.has(file)), ...planned.flatMap((merge) => outputsOf(merge, settings))];
+  for (let pass = 0; pass < MAX_PASSES; pass++) {
+    const planned = mergesOf(files, tieredPolicy, settings);
+    if (planned.length === 0) return { files, merges, bytes: sumOf(merges, (merge) => bytesOf(merge.candidates)) };
+    files = afterMerges(files, planned, settings.fileBytes, newRun);
     merges.push(...planned);
   }
   throw new Error('the policy never finishes');
-}
-
-function outputsOf({ candidates, cuts = [] }: Merge, { fileBytes }: PolicySettings): ModelFile[] {
-  const shared = { run: `run ${runCount++}`, changedMs: maxOf(candidates, (file) => file.changedMs) };
-  const inputs = (candidates as ModelFile[]).flatMap((file) => file.pieces);
-  const outputs: Piece[][] = [[]];
-  let room = fileBytes;
-  const roll = () => {
-    outputs.push([]);
-    room = fileBytes;
-  };
-  for (let { low, high, sizeBytes } of flatten(inputs, cuts)) {
-    const previous = outputs.at(-1)!.at(-1);
-    if (previous && cuts.some((cut) => previous.low < cut && cut <= low)) roll();
-    while (sizeBytes > room + 1) {
-      const middle = low + ((high - low) * room) / sizeBytes;
-      if (room > 1) outputs.at(-1)!.push({ low, high: middle, sizeBytes: room });
-      [low, sizeBytes] = [middle, sizeBytes - room];
-      roll();
-    }
-    outputs.at(-1)!.push({ low, high, sizeBytes });
-    room = Math.max(room - sizeBytes, 0);
-  }
-  return outputs.map((pieces) => modelFile(pieces[0].low, pieces.at(-1)!.high, bytesOf(pieces), { ...shared, pieces }));
-}
-
-/** The same bytes as pieces that do not overlap, in order. */
-function flatten(pieces: Piece[], cuts: readonly number[]): Piece[] {
-  const steps = new Map(cuts.map((cut) => [cut, { density: 0, open: 0, point: 0 }]));
-  const stepAt = (at: number) => steps.get(at) ?? steps.set(at, { density: 0, open: 0, point: 0 }).get(at)!;
-  for (const { low, high, sizeBytes } of pieces) {
-    if (low === high) {
-      stepAt(low).point += sizeBytes;
-      continue;
-    }
-    stepAt(low).density += sizeBytes / (high - low);
-    stepAt(low).open++;
-    stepAt(high).density -= sizeBytes / (high - low);
-    stepAt(high).open--;
-  }
-  const edges = Float64Array.from(steps.keys()).sort();
-  const flat: Piece[] = [];
-  let [density, open] = [0, 0];
-  edges.forEach((low, index) => {
-    const step = steps.get(low)!;
-    density += step.density;
-    open += step.open;
-    if (step.point > 0) flat.push({ low, high: low, sizeBytes: step.point });
-    if (open > 0) flat.push({ low, high: edges[index + 1], sizeBytes: density * (edges[index + 1] - low) });
-  });
-  return flat;
 }
 
 export interface Stream {
@@ -121,7 +62,7 @@ export interface Stream {
 
 /** One-minute commits from four writers, 1% of rows up to six hours late, and a round every 15 minutes. */
 export function simulateStream({ days, commitBytes, partitioned, lateApart, backfill }: Stream) {
-  const partitions = new Map<number, ModelFile[]>();
+  const partitions = new Map<number, Projected[]>();
   let [written, rewritten, depthAfterRound] = [0, 0, 0];
 
   function commit(minute: number, pieces: Piece[]) {
@@ -169,4 +110,36 @@ function byDay({ low, high, sizeBytes }: Piece): Piece[] {
     from = to;
   }
   return parts;
+}
+
+const TS = { name: 'ts', id: 1, type: { kind: 'timestamp' }, required: false } as const;
+export const ascending = (sourceId: number): SortKey => ({
+  sourceId,
+  transform: { kind: 'identity' },
+  descending: false,
+  nullsFirst: true,
+});
+
+export function layoutWith(fields: Field[] = [TS], keys = [ascending(1)]): TableLayout {
+  return { tableUuid: '', dataLocation: '', schemaId: 0, fields, spec: { id: 0, fields: [] }, order: { id: 1, keys } };
+}
+
+/** A sorted file as a manifest lists it, with the lower and upper bound of each of the layout's columns. */
+export function listedFile(
+  { fields }: TableLayout,
+  bounds: ([Scalar, Scalar] | ColumnMetrics)[],
+  file: Partial<DataFile> = {},
+  more: Partial<LiveFile> = {},
+): LiveFile {
+  const metrics = new Map(
+    bounds.map((own, index) => {
+      if (!Array.isArray(own)) return [fields[index].id!, own];
+      const [lower, upper] = own.map((value) => encodeBound(value, fields[index].type));
+      return [fields[index].id!, { lower, upper, nullCount: 0 }];
+    }),
+  );
+  const place = { content: 'data', location: newRun(), format: 'PARQUET', specId: 0, partition: [] } as const;
+  const size = { rowCount: 1000, sizeBytes: SETTINGS.fileBytes };
+  const rest = { deletes: [], changedMs: 0, run: undefined, isUnsorted: false, ...more };
+  return { file: { ...place, ...size, metrics, sortOrderId: 1, ...file }, ...rest };
 }
