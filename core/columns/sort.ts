@@ -158,3 +158,10 @@ export function partitionPoint(start: number, end: number, holds: (index: number
   }
   return start;
 }
+
+/** 0, 1, 2 and so on. */
+export function rowsUpTo(length: number): Int32Array {
+  const rows = new Int32Array(length);
+  for (let row = 0; row < length; row++) rows[row] = row;
+  return rows;
+}

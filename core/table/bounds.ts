@@ -59,7 +59,7 @@ export function compareScalars(a: Scalar, b: Scalar): number {
 
 /** The first `length` code points of text, or bytes of binary. Other values are never cut. */
 export function truncateLower<Value extends Scalar>(value: Value, length: number): Value {
-  if (value instanceof Uint8Array) return value.subarray(0, length) as Value;
+  if (value instanceof Uint8Array) return value.slice(0, length) as Value;
   if (typeof value !== 'string' || value.length <= length) return value;
   const codePoints = Array.from(value.slice(0, length * 2));
   return codePoints.slice(0, length).join('') as Value;

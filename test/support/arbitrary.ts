@@ -1,5 +1,5 @@
 // fast-check generators of table schemas, and of rows that fit them, in the form that `batchOf` takes.
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { childrenOf, withChildren, type DataType, type Field } from '../../core/columns/types.ts';
 import type { Row, Value } from '../../core/columns/values.ts';
 

@@ -1,0 +1,181 @@
+import { viewOf, type ByteEntries, type BytesColumn } from '../../columns/batch.ts';
+import { compareBytes } from '../../columns/compare.ts';
+import { copyBytes } from '../../columns/copy.ts';
+import { EntryBuilder } from '../../columns/entries.ts';
+import type { PrimitiveType } from '../../columns/types.ts';
+import { decodeBound } from '../../table/bounds.ts';
+import { Encoding } from '../format.ts';
+import type { Leaf } from '../schema.ts';
+import { writeDeltas } from './delta.ts';
+import type { ByteSink, Scratch } from './scratch.ts';
+import type { Dictionary, ValueEncoder, ValueRange } from './values.ts';
+
+export const LENGTH_BYTES = 4;
+const MAX_KNOWN_BITS = 15;
+const NO_ENTRIES: ByteEntries = { offsets: new Int32Array(1), bytes: new Uint8Array(0) };
+
+/** BYTE_ARRAY and FIXED_LEN_BYTE_ARRAY. Like parquet-java's, the fixed kind gets no dictionary, as few readers meet one. */
+export class BytesEncoder implements ValueEncoder {
+  readonly dictionary: BytesDictionary | undefined;
+  readonly valueBytes: number | undefined;
+  entries = NO_ENTRIES;
+  codes: Int32Array = new Int32Array(0);
+  private readonly type: PrimitiveType;
+  private readonly scratch: Scratch;
+
+  constructor({ type, fixedBytes }: Leaf, scratch: Scratch) {
+    this.type = type;
+    this.scratch = scratch;
+    this.valueBytes = fixedBytes;
+    this.dictionary = fixedBytes === undefined ? new BytesDictionary(this) : undefined;
+  }
+
+  load(column: BytesColumn, slots: Int32Array): void {
+    const source = column.codes;
+    const codes = (this.codes = this.scratch.ints('values', slots.length));
+    for (let index = 0; index < slots.length; index++) codes[index] = source[slots[index]];
+    this.entries = column.entries;
+  }
+
+  write(isModern: boolean): number {
+    const { scratch, entries, codes, valueBytes } = this;
+    if (valueBytes !== undefined) {
+      writeTails(scratch.page, entries, codes, valueBytes);
+      return Encoding.PLAIN;
+    }
+    if (isModern) {
+      const lengths = scratch.ints('lengths', codes.length);
+      for (let index = 0; index < codes.length; index++) {
+        lengths[index] = entries.offsets[codes[index] + 1] - entries.offsets[codes[index]];
+      }
+      writeDeltas(scratch, lengths, 1);
+    }
+    writeEntries(scratch.page, entries, codes, !isModern);
+    return isModern ? Encoding.DELTA_LENGTH_BYTE_ARRAY : Encoding.PLAIN;
+  }
+
+  range(indexes: Int32Array | undefined): ValueRange {
+    if (!indexes || !this.dictionary) return entryRange(this.entries, this.codes, this.type);
+    const { entries } = this.dictionary;
+    return entryRange(entries, distinctOf(indexes, entries.count, this.scratch), this.type);
+  }
+}
+
+class BytesDictionary implements Dictionary {
+  entries = new EntryBuilder();
+  private readonly loaded: BytesEncoder;
+  /** Pairs of a code in `knownSource` and its index here, by the code's low bits. It spares hashing a repeat. */
+  private known = new Int32Array(0);
+  private knownSource: ByteEntries | undefined;
+
+  constructor(loaded: BytesEncoder) {
+    this.loaded = loaded;
+  }
+
+  get count(): number {
+    return this.entries.count;
+  }
+
+  get sizeBytes(): number {
+    return this.entries.byteLength + this.count * LENGTH_BYTES;
+  }
+
+  get heldBytes(): number {
+    // The hash table is about twice the size of the offsets for each of its two words.
+    return this.entries.bytes.length + this.entries.offsets.byteLength * 5 + this.known.byteLength;
+  }
+
+  index(indexes: Int32Array, maxBytes: number): number | undefined {
+    const { codes, entries: source } = this.loaded;
+    const { offsets } = source;
+    const view = viewOf(source.bytes);
+    const known = this.knownFor(source, codes.length);
+    const mask = known.length - 1;
+    let plainBytes = codes.length * LENGTH_BYTES;
+    for (let value = 0; value < codes.length; value++) {
+      const code = codes[value];
+      const pair = (code << 1) & mask;
+      if (known[pair] !== code) {
+        known[pair] = code;
+        known[pair + 1] = this.entries.intern(view, offsets[code], offsets[code + 1]);
+        if (this.sizeBytes > maxBytes) return undefined;
+      }
+      indexes[value] = known[pair + 1];
+      plainBytes += offsets[code + 1] - offsets[code];
+    }
+    return plainBytes;
+  }
+
+  truncate(count: number): void {
+    if (count === this.count) return;
+    const { offsets, bytes } = this.entries;
+    const view = viewOf(bytes);
+    this.entries = new EntryBuilder();
+    for (let index = 0; index < count; index++) this.entries.intern(view, offsets[index], offsets[index + 1]);
+    this.knownSource = undefined;
+  }
+
+  write(sink: ByteSink, first: number): void {
+    const indexes = new Int32Array(this.count - first).map((_, at) => first + at);
+    writeEntries(sink, this.entries, indexes, true);
+  }
+
+  private knownFor(source: ByteEntries, valueCount: number): Int32Array {
+    if (source === this.knownSource) return this.known;
+    const bits = Math.min(32 - Math.clz32(Math.min(source.offsets.length, valueCount * 4)), MAX_KNOWN_BITS);
+    if (this.known.length < 2 << bits) this.known = new Int32Array(2 << bits);
+    this.knownSource = source;
+    return this.known.fill(-1);
+  }
+}
+
+function writeEntries(sink: ByteSink, { offsets, bytes }: ByteEntries, codes: Int32Array, withLengths: boolean): void {
+  const prefixBytes = withLengths ? LENGTH_BYTES : 0;
+  const source = viewOf(bytes);
+  for (let index = 0; index < codes.length; index++) {
+    const start = offsets[codes[index]];
+    const end = offsets[codes[index] + 1];
+    sink.reserve(LENGTH_BYTES + end - start);
+    sink.view.setInt32(sink.length, end - start, true);
+    sink.length = copyBytes(source, start, end, sink.view, sink.length + prefixBytes);
+  }
+}
+
+/** A wide decimal is held in more bytes than its precision needs. Other fixed values are copied whole. */
+function writeTails(sink: ByteSink, { offsets, bytes }: ByteEntries, codes: Int32Array, width: number): void {
+  const source = viewOf(bytes);
+  sink.reserve(codes.length * width);
+  for (let index = 0; index < codes.length; index++) {
+    const end = offsets[codes[index] + 1];
+    sink.length = copyBytes(source, end - width, end, sink.view, sink.length);
+  }
+}
+
+function distinctOf(indexes: Int32Array, count: number, scratch: Scratch): Int32Array {
+  const used = scratch.ints('used', count).fill(0);
+  for (let value = 0; value < indexes.length; value++) used[indexes[value]] = 1;
+  let length = 0;
+  for (let index = 0; index < count; index++) if (used[index]) used[length++] = index;
+  return used.subarray(0, length);
+}
+
+function entryRange({ offsets, bytes }: ByteEntries, codes: Int32Array, type: PrimitiveType): ValueRange {
+  const view = viewOf(bytes);
+  const isSigned = type.kind === 'decimal';
+  let min = codes[0];
+  let max = min;
+  for (let index = 1; index < codes.length; index++) {
+    const code = codes[index];
+    if (compareEntries(view, offsets, code, min, isSigned) < 0) min = code;
+    else if (compareEntries(view, offsets, code, max, isSigned) > 0) max = code;
+  }
+  const [least, greatest] = [min, max].map((code) =>
+    decodeBound(bytes.subarray(offsets[code], offsets[code + 1]), type),
+  );
+  return { min: least, max: greatest };
+}
+
+function compareEntries(view: DataView, offsets: Int32Array, a: number, b: number, isSigned: boolean): number {
+  const signOrder = isSigned ? view.getInt8(offsets[a]) - view.getInt8(offsets[b]) : 0;
+  return signOrder || compareBytes(view, offsets[a], offsets[a + 1], view, offsets[b], offsets[b + 1]);
+}

@@ -1,0 +1,242 @@
+import type { BytesColumn } from '../../columns/batch.ts';
+import { compress } from '../codecs.ts';
+import { Encoding, PhysicalType, type EncodedChunk } from '../format.ts';
+import type { Leaf } from '../schema.ts';
+import { BytesEncoder, LENGTH_BYTES } from './byte-values.ts';
+import { boundsOf, describeChunk } from './chunk-metadata.ts';
+import { bitWidthOf, writeHybrid } from './hybrid.ts';
+import { NumberEncoder } from './number-values.ts';
+import { dataPage, dictionaryPage, type DataPage, type PageFormat } from './pages.ts';
+import type { Scratch } from './scratch.ts';
+import type { LeafLevels } from './shred.ts';
+import { BooleanEncoder, type Dictionary, type ValueEncoder, type ValueRange } from './values.ts';
+
+export interface ChunkFormat extends PageFormat {
+  pageBytes: number;
+  maxDictionaryBytes: number;
+  /** How much of a dictionary may count at a guessed size before it is compressed to find out. */
+  maxGuessedBytes: number;
+}
+
+/** A page of a sparse column says too little to judge a dictionary by. */
+const MIN_TRIAL_VALUES = 1000;
+/** A dictionary compresses worse than plain values do, so it must start out ahead. */
+const MAX_DICTIONARY_SHARE = 0.9;
+const GUESSED_COMPRESSION = 0.5;
+const MAX_INDEX_BYTES = 2.5;
+
+/** Everything that `undo` puts back. */
+interface Progress {
+  pageCount: number;
+  pageBytes: number;
+  dictionaryCount: number;
+  dictionaryUse: 'on trial' | 'kept' | 'closed';
+  trial: { valueCount: number; plainBytes: number };
+  /** The first entries of the dictionary, whose compressed size is known. */
+  measured: { count: number; plainBytes: number; storedBytes: number };
+}
+
+/** One column of one row group: compressed pages, and the dictionary that they share. */
+export class ChunkWriter {
+  private readonly leaf: Leaf;
+  private readonly format: ChunkFormat;
+  private readonly scratch: Scratch;
+  private readonly values: ValueEncoder;
+  private readonly pages: DataPage[] = [];
+  private progress: Progress;
+  private saved: Progress;
+
+  constructor(leaf: Leaf, format: ChunkFormat, scratch: Scratch) {
+    this.leaf = leaf;
+    this.format = format;
+    this.scratch = scratch;
+    this.values = encoderFor(leaf, scratch);
+    this.saved = this.progress = {
+      pageCount: 0,
+      pageBytes: 0,
+      dictionaryCount: 0,
+      dictionaryUse: this.values.dictionary ? 'on trial' : 'closed',
+      trial: { valueCount: 0, plainBytes: 0 },
+      measured: { count: 0, plainBytes: 0, storedBytes: 0 },
+    };
+  }
+
+  /** Exact, except for the dictionary. */
+  get storedBytes(): number {
+    const { pageBytes, measured } = this.progress;
+    return pageBytes + measured.storedBytes + this.guessedBytes * GUESSED_COMPRESSION;
+  }
+
+  get heldBytes(): number {
+    return this.progress.pageBytes + (this.values.dictionary?.heldBytes ?? 0);
+  }
+
+  /** Adds whole pages, and returns the stored bytes that they add. Past `maxBytes` it stops, and must be undone. */
+  write(levels: LeafLevels, maxBytes: number): number {
+    const before = this.storedBytes;
+    this.saved = { ...this.progress };
+    for (let start = 0; start < levels.slots.length && this.storedBytes - before <= maxBytes;) {
+      const end = this.pageEnd(levels, start);
+      const page = this.encodePage({
+        ...levels,
+        slots: levels.slots.subarray(start, end),
+        repetitions: levels.repetitions?.subarray(start, end),
+      });
+      // The dictionary was given up, and plain values need another cut.
+      if (!page) continue;
+      this.progress.pageCount = this.pages.push(page);
+      this.progress.pageBytes += page.bytes.length;
+      start = end;
+    }
+    if (this.guessedBytes > this.format.maxGuessedBytes) this.measureDictionary(this.values.dictionary!);
+    return this.storedBytes - before;
+  }
+
+  /** Takes back the last `write`. */
+  undo(): void {
+    this.progress = this.saved;
+    this.pages.length = this.progress.pageCount;
+    this.values.dictionary?.truncate(this.progress.dictionaryCount);
+  }
+
+  finish(): EncodedChunk {
+    const { dictionary } = this.values;
+    const isUsed = dictionary && this.pages[0].encoding === this.indexEncoding;
+    const first = isUsed ? dictionaryPage(this.entriesFrom(dictionary, 0), dictionary.count, this.format) : undefined;
+    return describeChunk(this.leaf, this.format.codec, first, this.pages);
+  }
+
+  private get indexEncoding(): number {
+    return this.format.isModern ? Encoding.RLE_DICTIONARY : Encoding.PLAIN_DICTIONARY;
+  }
+
+  private get guessedBytes(): number {
+    return (this.values.dictionary?.sizeBytes ?? 0) - this.progress.measured.plainBytes;
+  }
+
+  private measureDictionary(dictionary: Dictionary): void {
+    const { count, storedBytes } = this.progress.measured;
+    const added = compress(this.format.codec, this.entriesFrom(dictionary, count)).length;
+    this.progress.measured = {
+      count: dictionary.count,
+      plainBytes: dictionary.sizeBytes,
+      storedBytes: storedBytes + added,
+    };
+  }
+
+  private entriesFrom(dictionary: Dictionary, first: number): Uint8Array {
+    const { page } = this.scratch;
+    page.length = 0;
+    dictionary.write(page, first);
+    return page.written();
+  }
+
+  /** The last row boundary before the page gets too large. A page holds at least one row. */
+  private pageEnd({ column, slots, repetitions }: LeafLevels, start: number): number {
+    const { pageBytes } = this.format;
+    const levelBytes = (bitWidthOf(this.leaf.maxDefinition) + bitWidthOf(this.leaf.maxRepetition)) / 8;
+    const valueBytes = this.progress.dictionaryUse === 'closed' ? this.values.valueBytes : MAX_INDEX_BYTES;
+    let end =
+      valueBytes === undefined
+        ? entriesThatFit(column as BytesColumn, slots, start, pageBytes, levelBytes)
+        : start + Math.floor(pageBytes / (levelBytes + valueBytes));
+    if (end >= slots.length) return slots.length;
+    if (!repetitions) return Math.max(end, start + 1);
+    end = repetitions.lastIndexOf(0, end);
+    if (end === start) end = repetitions.indexOf(0, start + 1);
+    return end < 0 ? slots.length : end;
+  }
+
+  private encodePage(levels: LeafLevels): DataPage | undefined {
+    const { values, scratch, format } = this;
+    const { slots, repetitions } = levels;
+    const present = levels.isDense ? slots : presentOf(slots, scratch);
+    const counts = {
+      rowCount: repetitions ? countRows(repetitions) : slots.length,
+      entryCount: slots.length,
+      nullCount: slots.length - present.length,
+    };
+    const pageOf = (range: ValueRange, writeValues: () => number): DataPage => ({
+      ...dataPage(this.leaf, levels, counts, format, scratch, writeValues),
+      ...counts,
+      bounds: boundsOf(range, this.leaf),
+      nanCount: range.nanCount ?? 0,
+    });
+    // Some readers take a plain page to mean that the dictionary was given up, so even a page of nulls keeps in step.
+    const isCoded = this.progress.dictionaryUse !== 'closed';
+    if (present.length === 0) return pageOf({}, () => (isCoded ? this.writeIndexes(present) : Encoding.PLAIN));
+    values.load(levels.column, present);
+    if (!isCoded) return pageOf(values.range(undefined), () => values.write(format.isModern));
+    const indexes = scratch.ints('indexes', present.length);
+    if (!this.tryDictionary(values.dictionary!, indexes, slots.length)) return undefined;
+    return pageOf(values.range(indexes), () => this.writeIndexes(indexes));
+  }
+
+  /** Closes the dictionary if it would grow too large, or if it gains nothing on its first values. */
+  private tryDictionary(dictionary: Dictionary, indexes: Int32Array, entryCount: number): boolean {
+    const { progress } = this;
+    const plainBytes = dictionary.index(indexes, this.format.maxDictionaryBytes);
+    if (plainBytes === undefined) {
+      progress.dictionaryUse = 'closed';
+    } else if (progress.dictionaryUse === 'on trial') {
+      const trial = {
+        valueCount: progress.trial.valueCount + indexes.length,
+        plainBytes: progress.trial.plainBytes + plainBytes,
+      };
+      const codedBytes = dictionary.sizeBytes + (trial.valueCount * bitWidthOf(dictionary.count - 1)) / 8;
+      const isSparse = trial.valueCount < MIN_TRIAL_VALUES && entryCount >= MIN_TRIAL_VALUES;
+      if (codedBytes < trial.plainBytes * MAX_DICTIONARY_SHARE) progress.dictionaryUse = 'kept';
+      else if (!isSparse) progress.dictionaryUse = 'closed';
+      progress.trial = trial;
+    }
+    if (progress.dictionaryUse === 'closed') dictionary.truncate(progress.dictionaryCount);
+    progress.dictionaryCount = dictionary.count;
+    return progress.dictionaryUse !== 'closed';
+  }
+
+  private writeIndexes(indexes: Int32Array): number {
+    const bitWidth = bitWidthOf(Math.max(this.progress.dictionaryCount - 1, 1));
+    this.scratch.page.writeInteger(bitWidth, 1);
+    writeHybrid(this.scratch.page, indexes, bitWidth);
+    return this.indexEncoding;
+  }
+}
+
+function encoderFor(leaf: Leaf, scratch: Scratch): ValueEncoder {
+  if (leaf.physicalType === PhysicalType.BOOLEAN) return new BooleanEncoder(scratch);
+  const isBytes = leaf.physicalType === PhysicalType.BYTE_ARRAY || leaf.fixedBytes !== undefined;
+  return isBytes ? new BytesEncoder(leaf, scratch) : new NumberEncoder(leaf, scratch);
+}
+
+function entriesThatFit(
+  { codes, entries }: BytesColumn,
+  slots: Int32Array,
+  start: number,
+  maxBytes: number,
+  levelBytes: number,
+): number {
+  const { offsets } = entries;
+  let bytes = 0;
+  for (let entry = start; entry < slots.length; entry++) {
+    const slot = slots[entry];
+    bytes += slot < 0 ? levelBytes : levelBytes + LENGTH_BYTES + offsets[codes[slot] + 1] - offsets[codes[slot]];
+    if (bytes > maxBytes) return entry;
+  }
+  return slots.length;
+}
+
+function presentOf(slots: Int32Array, scratch: Scratch): Int32Array {
+  const present = scratch.ints('present', slots.length);
+  let count = 0;
+  for (let entry = 0; entry < slots.length; entry++) {
+    present[count] = slots[entry];
+    count += ~slots[entry] >>> 31;
+  }
+  return present.subarray(0, count);
+}
+
+function countRows(repetitions: Int32Array): number {
+  let count = 0;
+  for (let entry = 0; entry < repetitions.length; entry++) count += (repetitions[entry] - 1) >>> 31;
+  return count;
+}

@@ -1,0 +1,74 @@
+import type { ByteSink } from './scratch.ts';
+
+const GROUP_LENGTH = 8;
+const WORD_BITS = 32;
+/** A shorter run saves less than the two headers that it costs. */
+const MIN_RUN_BITS = 48;
+
+export function bitWidthOf(greatest: number): number {
+  return WORD_BITS - Math.clz32(greatest);
+}
+
+/** Parquet's mix of runs and bit-packed groups, for levels and dictionary indexes. */
+export function writeHybrid(sink: ByteSink, values: Int32Array, bitWidth: number): void {
+  const minRun = Math.max(GROUP_LENGTH, Math.ceil(MIN_RUN_BITS / Math.max(bitWidth, 1)));
+  const { length } = values;
+  let packedStart = 0;
+  let at = 0;
+  while (at < length) {
+    const value = values[at];
+    let runEnd = at + 1;
+    while (runEnd < length && values[runEnd] === value) runEnd++;
+    if (runEnd - at >= minRun || runEnd === length) {
+      writeGroups(sink, values, packedStart, at, bitWidth);
+      writeRun(sink, value, runEnd - at, bitWidth);
+      packedStart = at = runEnd;
+    } else {
+      // Only whole groups can be packed, so a run may start only where a group ends.
+      at += (runEnd - at + GROUP_LENGTH - 1) & -GROUP_LENGTH;
+    }
+  }
+  writeGroups(sink, values, packedStart, length, bitWidth);
+}
+
+export function writeRun(sink: ByteSink, value: number, count: number, bitWidth: number): void {
+  sink.writeVarint(count << 1);
+  sink.writeInteger(value, Math.ceil(bitWidth / 8));
+}
+
+function writeGroups(sink: ByteSink, values: Int32Array, start: number, end: number, bitWidth: number): void {
+  if (start === end) return;
+  const groupCount = Math.ceil((end - start) / GROUP_LENGTH);
+  sink.writeVarint((groupCount << 1) | 1);
+  packBits(sink, values, start, end, bitWidth, groupCount * bitWidth);
+}
+
+/** Lowest bit first, padded with zeros to `byteCount`. */
+export function packBits(
+  sink: ByteSink,
+  values: Int32Array,
+  start: number,
+  end: number,
+  bitWidth: number,
+  byteCount: number,
+): void {
+  sink.reserve(byteCount + WORD_BITS / 8);
+  const { view } = sink;
+  let at = sink.length;
+  let word = 0;
+  let usedBits = 0;
+  for (let index = start; index < end; index++) {
+    const value = values[index];
+    word |= value << usedBits;
+    usedBits += bitWidth;
+    if (usedBits >= WORD_BITS) {
+      view.setInt32(at, word, true);
+      at += WORD_BITS / 8;
+      usedBits -= WORD_BITS;
+      // In two steps, because a shift by 32 would shift by nothing.
+      word = (value >>> 1) >>> (bitWidth - usedBits - 1);
+    }
+  }
+  sink.length += byteCount;
+  for (; at < sink.length; at += WORD_BITS / 8, word = 0) view.setInt32(at, word, true);
+}

@@ -1,0 +1,59 @@
+import type { Scalar } from '../columns/values.ts';
+import type { ColumnMetaData, FileMetaData } from '../parquet/format.ts';
+import type { Leaf } from '../parquet/schema.ts';
+import { scalarOfStatistic } from '../parquet/statistics.ts';
+import { compareScalars, encodeBound, truncateLower, truncateUpper } from './bounds.ts';
+import type { ColumnMetrics } from './layout.ts';
+
+/** Iceberg's default, `truncate(16)`. */
+const MAX_BOUND_LENGTH = 16;
+
+/** What a manifest says of each column, taken from the footer. Whatever one row group leaves unknown is left out. */
+export function metricsOf(footer: FileMetaData, leaves: readonly Leaf[]): Map<number, ColumnMetrics> {
+  const metrics = new Map<number, ColumnMetrics>();
+  leaves.forEach((leaf, index) => {
+    const chunks = footer.row_groups.map((group) => group.columns[index].meta_data!);
+    const sizeBytes = total(chunks, (chunk) => chunk.total_compressed_size);
+    // Inside a list, Parquet counts empty lists as nulls, and no filter could use a bound.
+    metrics.set(
+      leaf.field.id!,
+      leaf.maxRepetition > 0 ? { sizeBytes } : { sizeBytes, ...countsOf(chunks), ...boundsOf(chunks, leaf) },
+    );
+  });
+  return metrics;
+}
+
+function countsOf(chunks: readonly ColumnMetaData[]): ColumnMetrics {
+  return {
+    valueCount: total(chunks, (chunk) => chunk.num_values),
+    nullCount: total(chunks, (chunk) => chunk.statistics?.null_count),
+    nanCount: total(chunks, (chunk) => chunk.statistics?.nan_count),
+  };
+}
+
+function boundsOf(chunks: readonly ColumnMetaData[], { type, fixedBytes }: Leaf): ColumnMetrics {
+  const values: Scalar[] = [];
+  for (const { statistics = {}, num_values } of chunks) {
+    const { min_value, max_value, null_count = 0, nan_count = 0 } = statistics;
+    if (null_count + nan_count === num_values) continue;
+    if (!min_value || !max_value) return {};
+    values.push(scalarOfStatistic(min_value, type), scalarOfStatistic(max_value, type));
+  }
+  // A copied row group may come from a writer that let NaN into its bounds.
+  if (values.length === 0 || values.some(Number.isNaN)) return {};
+  values.sort(compareScalars);
+  const length = fixedBytes ?? MAX_BOUND_LENGTH;
+  const upper = truncateUpper(values.at(-1)!, length);
+  return {
+    lower: encodeBound(truncateLower(values[0], length), type),
+    upper: upper === undefined ? undefined : encodeBound(upper, type),
+  };
+}
+
+function total(
+  chunks: readonly ColumnMetaData[],
+  countOf: (chunk: ColumnMetaData) => number | undefined,
+): number | undefined {
+  const sum = chunks.reduce((soFar, chunk) => soFar + (countOf(chunk) ?? NaN), 0);
+  return Number.isNaN(sum) ? undefined : sum;
+}

@@ -1,0 +1,145 @@
+import type { ColumnBatch } from '../../core/columns/batch.ts';
+import { conformBatch } from '../../core/columns/conform.ts';
+import { RowSorter } from '../../core/columns/sort.ts';
+import { VarveError } from '../../core/errors.ts';
+import type { MemoryLease } from '../../core/pipeline/component.ts';
+import type { DataFile, TableLayout } from '../../core/table/layout.ts';
+import { splitByPartition } from '../../core/table/partitioning.ts';
+import { GiB, HOUR_MS, MiB } from '../../core/units.ts';
+import { planFlush } from './flush-plan.ts';
+import { layoutKey, OpenFiles, type OpenFilesOptions } from './open-files.ts';
+import { WaitingRows } from './waiting-rows.ts';
+
+export interface RollingWriterOptions extends OpenFilesOptions {
+  memory: MemoryLease;
+  /** Rows this far in time from the bulk of their partition's rows go to files of their own. An hour by default. */
+  lateAfterMs?: number;
+}
+
+export interface SealedFiles {
+  layout: TableLayout;
+  files: DataFile[];
+}
+
+/** Of the lease, for row groups, footers and upload parts. The rest is for rows that wait to be sorted. */
+const FILES_SHARE = 1 / 3;
+/** What one file needs besides its row group: dictionaries, and parts on their way. */
+const FILE_OVERHEAD_BYTES = 32 * MiB;
+/** Keeps the offsets of a column of strings within 32 bits. */
+const MAX_ROW_BYTES = GiB;
+/** How far past the budget a buffer may stay before its memory is given back, and not used again. */
+const MAX_SLACK = 1.25;
+
+/**
+ * Turns batches for any number of tables into sorted data files, within one memory lease.
+ *
+ * Rows wait in one buffer for each layout, whatever the number of partitions. At a seal, or when memory runs short,
+ * a buffer is sorted by partition and key, and each partition's run is added to its open file. One call at a time,
+ * except for `close`.
+ */
+export class RollingWriter {
+  private readonly options: RollingWriterOptions;
+  private readonly buffers = new Map<string, WaitingRows>();
+  private readonly files: OpenFiles;
+  private sorter = new RowSorter();
+  /** A failure loses rows that were accepted, so no later seal may succeed. */
+  private failure: { error: unknown } | undefined;
+
+  constructor(options: RollingWriterOptions) {
+    this.options = options;
+    this.files = new OpenFiles(options, () => this.fileBudget());
+  }
+
+  get heldBytes(): number {
+    return this.buffers.values().reduce((sum, buffer) => sum + buffer.heldBytes, this.files.heldBytes);
+  }
+
+  /** Copies the batch, matching its columns to the layout's by name. Waiting here is the back-pressure. */
+  write(layout: TableLayout, batch: ColumnBatch): Promise<void> {
+    return this.guard(async () => {
+      const buffer = this.bufferFor(layout);
+      buffer.append(conformBatch(batch, layout.fields));
+      await this.makeRoom(buffer);
+    });
+  }
+
+  /** Makes every row durable, and returns the files written since the last seal. */
+  seal(): Promise<SealedFiles[]> {
+    return this.guard(async () => {
+      for (const [key, buffer] of this.buffers) {
+        if (buffer.isIdle) this.buffers.delete(key);
+        else await this.flush(buffer, 'commit');
+        buffer.isIdle = true;
+      }
+      if (this.buffers.size === 0) this.sorter = new RowSorter();
+      const byLayout = await this.files.finishAll();
+      return Array.from(byLayout, ([layout, files]) => ({ layout, files }));
+    });
+  }
+
+  /** Drops everything since the last seal. */
+  async close(): Promise<void> {
+    this.failure ??= { error: new VarveError('internal', 'the writer is closed') };
+    this.buffers.clear();
+    await this.files.abort();
+  }
+
+  private async guard<Result>(action: () => Promise<Result>): Promise<Result> {
+    if (this.failure) throw this.failure.error;
+    try {
+      return await action();
+    } catch (error) {
+      this.failure ??= { error };
+      throw error;
+    }
+  }
+
+  private bufferFor(layout: TableLayout): WaitingRows {
+    const key = layoutKey(layout);
+    const buffer = this.buffers.get(key) ?? new WaitingRows(layout);
+    this.buffers.set(key, buffer);
+    return buffer;
+  }
+
+  private fileBudget(): number {
+    const { memory, settings } = this.options;
+    return Math.min(
+      memory.bytes * FILES_SHARE,
+      Math.max(memory.bytes / 8, settings.rowGroupBytes + FILE_OVERHEAD_BYTES),
+    );
+  }
+
+  /** The buffer being written counts only its rows, since it is about to fill its spare memory again. */
+  private async makeRoom(current: WaitingRows): Promise<void> {
+    const costOf = (buffer: WaitingRows): number => (buffer === current ? buffer.usedBytes : buffer.heldBytes);
+    const budget = Math.min(this.options.memory.bytes - this.fileBudget(), MAX_ROW_BYTES);
+    for (;;) {
+      let [total, largest] = [0, current];
+      for (const buffer of this.buffers.values()) {
+        total += costOf(buffer);
+        if (costOf(buffer) > costOf(largest)) largest = buffer;
+      }
+      if (total <= budget) {
+        if (total - current.usedBytes + current.heldBytes > budget * MAX_SLACK) this.shrink(current);
+        return;
+      }
+      if (largest.usedBytes * 2 < costOf(largest)) this.shrink(largest);
+      else await this.flush(largest, 'memory');
+    }
+  }
+
+  private shrink(buffer: WaitingRows): void {
+    buffer.shrink();
+    this.sorter = new RowSorter();
+  }
+
+  private async flush(buffer: WaitingRows, reason: 'commit' | 'memory'): Promise<void> {
+    const { layout } = buffer;
+    const batch = buffer.view();
+    const partitions = splitByPartition(layout, batch, this.sorter);
+    const lateAfterMs = this.options.lateAfterMs ?? HOUR_MS;
+    const { runs, keptRows } = planFlush(layout, batch, partitions, { mayKeep: reason === 'memory', lateAfterMs });
+    for (const run of runs) await this.files.write(layout, batch, run, reason);
+    buffer.keep(keptRows);
+  }
+}
