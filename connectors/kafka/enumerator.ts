@@ -6,7 +6,7 @@ import type { Enumerator, Member } from '../../core/pipeline/source.ts';
 import { retry } from '../../core/retry.ts';
 import { formatCount } from '../../core/units.ts';
 import { Cluster } from './client/cluster.ts';
-import type { Dialer } from './client/dialer.ts';
+import type { Dialer } from './client/link.ts';
 import { EARLIEST, LATEST, listOffsets } from './client/offsets.ts';
 import { describeTopics, type Topic } from './client/topics.ts';
 import { within } from './deadline.ts';

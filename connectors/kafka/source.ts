@@ -1,5 +1,5 @@
 import { defineSource, type SourceContext, type SourceDefinition } from '../../core/pipeline/source.ts';
-import type { Dialer } from './client/dialer.ts';
+import type { Dialer } from './client/link.ts';
 import { columnFields } from './columns.ts';
 import { kafkaOptions, type TopicOptions } from './options.ts';
 import type { TopicPartition } from './partition.ts';

@@ -1,12 +1,11 @@
-import { protocolAPIsById, Reader } from '@platformatic/kafka';
 import kafkajs, { type Kafka, type SASLOptions } from 'kafkajs';
 import type { Context } from '../../core/pipeline/component.ts';
-import { CONNECT_TIMEOUT_MS, type Dialer, type Link } from '../kafka/client/dialer.ts';
+import { CONNECT_TIMEOUT_MS, type Dialer, type Link } from '../kafka/client/link.ts';
 import { loadTls } from '../kafka/client/tls.ts';
 import { type Address, formatAddress } from '../kafka/connection-options.ts';
 import {
   clusterOf,
-  type Encoded,
+  connectAndSignIn,
   hangUp,
   type KafkajsCluster,
   type KafkajsConnection,
@@ -26,10 +25,9 @@ export async function openKafkajsDialer(options: KafkajsOptions, context: Contex
       const connectionPool = await cluster.connectionPoolBuilder.build({ host, port });
       const [connection] = connectionPool.pool;
       stopIdleSpinning(connection);
-      const { brokerPool } = cluster;
       signal.throwIfAborted();
       signal.addEventListener('abort', () => hangUp(connection));
-      await brokerPool.createBroker({ connectionPool, logger: brokerPool.rootLogger }).connect();
+      await connectAndSignIn(cluster, connectionPool);
       if (signal.aborted) hangUp(connection);
       return linkOver(connection, requestTimeoutMs);
     },
@@ -59,39 +57,24 @@ async function seedsOf({ connectionPoolBuilder }: KafkajsCluster): Promise<Addre
   }
 }
 
-const NO_TAGGED_FIELDS = Buffer.of(0);
-
 function linkOver(connection: KafkajsConnection, requestTimeout: number): Link {
   return {
     isOpen: () => connection.isConnected() && connection.socket?.destroyed === false,
-    send(apiKey, apiVersion, createPayload, parse, hasRequestTags, hasReplyTags, callback) {
-      const encode = async (): Promise<Encoded> => {
-        const { buffer: body } = await createPayload();
-        const buffer = hasRequestTags ? Buffer.concat([NO_TAGGED_FIELDS, body]) : body;
-        return { buf: buffer, buffer };
-      };
-      connection
-        .send({
-          request: { apiKey, apiVersion, apiName: protocolAPIsById[apiKey], encode },
-          // Wrapped in a function, so that a client with debug logging on does not print whole replies.
-          response: {
-            decode: async (payload) => ({ payload }),
-            parse:
-              async ({ payload }) =>
-              () =>
-                payload,
+    async exchange({ apiKey, apiVersion, body }) {
+      let reply: Buffer | undefined;
+      await connection.send({
+        request: { apiKey, apiVersion, apiName: 'varve', encode: async () => ({ buf: body, buffer: body }) },
+        // The reply is taken out here, so that a client with debug logging on does not print records.
+        response: {
+          async decode(bytes) {
+            reply = bytes;
+            return {};
           },
-          requestTimeout,
-        })
-        .then((payload) => {
-          const header = Reader.from(payload());
-          if (hasReplyTags) header.readTaggedFields();
-          return parse(0, apiKey, apiVersion, Reader.from(payload().subarray(header.position)));
-        })
-        .then(
-          (reply) => callback(null, reply),
-          (error: Error) => callback(error),
-        );
+          parse: async () => ({}),
+        },
+        requestTimeout,
+      });
+      return reply!;
     },
   };
 }

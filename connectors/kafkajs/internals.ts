@@ -29,16 +29,13 @@ export interface KafkajsConnection {
   disconnect(): Promise<unknown>;
   send(exchange: {
     request: { apiKey: number; apiVersion: number; apiName: string; encode(): Promise<Encoded> };
-    response: {
-      decode(payload: Buffer): Promise<{ payload: Buffer }>;
-      parse(decoded: { payload: Buffer }): Promise<() => Buffer>;
-    };
+    response: { decode(reply: Buffer): Promise<object>; parse(): Promise<object> };
     requestTimeout: number;
-  }): Promise<() => Buffer>;
+  }): Promise<unknown>;
 }
 
 /** What kafkajs needs of its `Encoder`: the same bytes under both names. */
-export interface Encoded {
+interface Encoded {
   buf: Buffer;
   buffer: Buffer;
 }
@@ -59,6 +56,24 @@ export function clusterOf(client: Kafka): KafkajsCluster {
   throw new VarveError('config', 'the client is not one that kafkajs 2 made', {
     fix: 'pass a client from the kafkajs package, version 2, or give brokers',
   });
+}
+
+/** kafkajs reports any failure while signing in as wrong credentials, even a broken connection. This throws the cause. */
+export async function connectAndSignIn({ brokerPool }: KafkajsCluster, connectionPool: KafkajsPool): Promise<void> {
+  const [connection] = connectionPool.pool;
+  const { send } = connection;
+  let cause: unknown;
+  connection.send = async (exchange) => {
+    cause = undefined;
+    return send.call(connection, exchange).catch((error: unknown) => Promise.reject((cause = error)));
+  };
+  try {
+    await brokerPool.createBroker({ connectionPool, logger: brokerPool.rootLogger }).connect();
+  } catch (error) {
+    throw cause ?? error;
+  } finally {
+    connection.send = send;
+  }
 }
 
 /**

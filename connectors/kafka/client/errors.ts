@@ -1,5 +1,5 @@
-import { protocolErrorsCodesById } from '@platformatic/kafka';
 import { type ErrorKind, messageOf, VarveError } from '../../../core/errors.ts';
+import { protocolErrorsCodesById } from './library.ts';
 
 /** Refusals that no retry mends. Any other error code is taken to pass, as most do. */
 const LASTING: Record<string, [ErrorKind, fix: string]> = {
@@ -15,13 +15,12 @@ const LASTING: Record<string, [ErrorKind, fix: string]> = {
   CORRUPT_MESSAGE: ['unreadable', "check the broker's log and disk"],
 };
 
-/** From this client library, and from kafkajs. */
-const SIGN_IN_FAILURES = new Set([
-  'PLT_KFK_AUTHENTICATION',
-  'KafkaJSSASLAuthenticationError',
+const SIGN_IN_REFUSALS = [
   'SASL_AUTHENTICATION_FAILED',
   'UNSUPPORTED_SASL_MECHANISM',
-]);
+  'PLT_KFK_AUTHENTICATION',
+  'KafkaJSSASLAuthenticationError',
+];
 
 /** Node's codes for a certificate that this side or the broker will not accept, and for a broker without TLS. */
 const TLS_REFUSAL = /CERT|UNABLE_TO_VERIFY|UNKNOWN_CA|HANDSHAKE_FAILURE|WRONG_VERSION_NUMBER/;
@@ -50,14 +49,11 @@ export function checkCode(code: number, subject: string): void {
 /** Sorts a failure to reach a broker, or to get a reply. */
 export function connectionError(error: unknown, broker: string): VarveError {
   if (error instanceof VarveError) return error;
-  const chain = causeChain(error);
-  const reason = messageOf(chain.at(-1));
-  const marks = chain.flatMap((link) => [link.name, link.code, link.type, link.apiId]).map(String);
-  // A connection that breaks while signing in says nothing about the credentials.
-  const wasCutOff = ['PLT_KFK_NETWORK', 'KafkaJSConnectionClosedError'].includes(
-    String(chain.at(-1)?.code ?? chain.at(-1)?.name),
-  );
-  if (!wasCutOff && marks.some((mark) => SIGN_IN_FAILURES.has(mark))) {
+  // Only the first cause counts: a connection that breaks while signing in says nothing about the credentials.
+  const root = rootCause(error);
+  const reason = messageOf(root);
+  const marks = [root.name, root.code, root.type, root.apiId].map(String);
+  if (marks.some((mark) => SIGN_IN_REFUSALS.includes(mark))) {
     return new VarveError('denied', `Kafka at ${broker} refused the credentials: ${reason}`, {
       fix: 'check the mechanism, username and password under sasl',
     });
@@ -80,8 +76,8 @@ export function connectionError(error: unknown, broker: string): VarveError {
 
 type Marked = Error & { code?: unknown; type?: unknown; apiId?: unknown; errors?: unknown[] };
 
-function causeChain(error: unknown): Marked[] {
-  if (!(error instanceof Error)) return [new Error(String(error))];
+function rootCause(error: unknown): Marked {
+  if (!(error instanceof Error)) return new Error(String(error));
   const inner = error.cause ?? (error as Marked).errors?.[0];
-  return inner === undefined ? [error] : [error, ...causeChain(inner)];
+  return inner === undefined ? error : rootCause(inner);
 }

@@ -1,10 +1,7 @@
-import {
-  decodeConsumerProtocolAssignment,
-  decodeConsumerProtocolSubscription,
-  encodeConsumerProtocolAssignment,
-  encodeConsumerProtocolSubscription,
-} from '@platformatic/kafka';
+import { load } from '../client/library.ts';
 import { byTopic, splitIdOf, type TopicPartition } from '../partition.ts';
+
+const protocol = await load('clients/consumer/consumer-protocol');
 
 /** How many partitions of each topic a member has discovered. */
 export type Subscription = ReadonlyMap<string, number>;
@@ -18,7 +15,7 @@ export const PROTOCOL_NAME = 'varve';
 export function encodeSubscription(subscription: Subscription): Buffer {
   const topics = [...subscription.keys()].toSorted();
   const userData = JSON.stringify(topics.map((topic) => subscription.get(topic)));
-  return encodeConsumerProtocolSubscription({ version: 0, topics, userData });
+  return protocol.encodeConsumerProtocolSubscription({ version: 0, topics, userData });
 }
 
 /** The group leader's work: every member's share, encoded. */
@@ -31,15 +28,17 @@ export function assignMembers(
   return [...shares].map(([memberId, share]) => {
     const topics = byTopic(share, ({ partition }) => partition);
     const assignedPartitions = topics.map(({ name, partitions }) => ({ topic: name, partitions }));
-    return { memberId, assignment: encodeConsumerProtocolAssignment({ version: 0, assignedPartitions }) };
+    return { memberId, assignment: protocol.encodeConsumerProtocolAssignment({ version: 0, assignedPartitions }) };
   });
 }
 
 export function decodeSplitIds(assignment: Buffer): string[] {
   if (assignment.length === 0) return [];
-  return decodeConsumerProtocolAssignment(assignment).assignedPartitions.flatMap(({ topic, partitions }) =>
-    partitions.map((partition) => splitIdOf({ topic, partition })),
-  );
+  return protocol
+    .decodeConsumerProtocolAssignment(assignment)
+    .assignedPartitions.flatMap(({ topic, partitions }) =>
+      partitions.map((partition) => splitIdOf({ topic, partition })),
+    );
 }
 
 /** Gives each partition to the least loaded of the members that know it, so every topic is spread over all. */
@@ -60,7 +59,7 @@ export function sharePartitions(members: ReadonlyMap<string, Subscription>): Map
 }
 
 function decodeSubscription(metadata: Buffer): Subscription {
-  const { topics, userData } = decodeConsumerProtocolSubscription(metadata);
+  const { topics, userData } = protocol.decodeConsumerProtocolSubscription(metadata);
   const counts: number[] = JSON.parse(userData.toString());
   return new Map(topics.map((topic, index) => [topic, counts[index]]));
 }

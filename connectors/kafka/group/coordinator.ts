@@ -1,4 +1,5 @@
-import type { Broker, Cluster } from '../client/cluster.ts';
+import type { Broker } from '../client/broker.ts';
+import type { Cluster } from '../client/cluster.ts';
 import { checkCode } from '../client/errors.ts';
 import { checkedPartitions } from '../client/offsets.ts';
 import { byTopic, partitionOf, splitIdOf, type TopicPartition } from '../partition.ts';

@@ -2,8 +2,9 @@ import { kindOf, messageOf } from '../../../core/errors.ts';
 import type { Context } from '../../../core/pipeline/component.ts';
 import type { Member } from '../../../core/pipeline/source.ts';
 import { backoffMs } from '../../../core/retry.ts';
-import { type Broker, Cluster } from '../client/cluster.ts';
-import type { Dialer } from '../client/dialer.ts';
+import type { Broker } from '../client/broker.ts';
+import { Cluster } from '../client/cluster.ts';
+import type { Dialer } from '../client/link.ts';
 import { BrokerError, checkCode, errorId } from '../client/errors.ts';
 import { within } from '../deadline.ts';
 import {
@@ -175,7 +176,7 @@ export class Membership {
     for (let failures = 1; ; failures++) {
       this.#leaving.signal.throwIfAborted();
       try {
-        this.#coordinator ??= await findCoordinator(this.#cluster, groupId);
+        if (!this.#coordinator?.isOpen()) this.#coordinator = await findCoordinator(this.#cluster, groupId);
         return await action(this.#coordinator);
       } catch (error) {
         if (kindOf(error) !== 'unavailable' || this.#leaving.signal.aborted) throw error;

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { hostname } from 'node:os';
-import type { Broker } from '../client/cluster.ts';
+import type { Broker } from '../client/broker.ts';
 
 const HOST = createHash('sha256').update(hostname()).digest('hex').slice(0, 12);
 /** Tells this process from an earlier one with the same id, as in a container that was restarted. */

@@ -1,9 +1,9 @@
 import { gunzipSync, zstdDecompressSync } from 'node:zlib';
-import { uncompressSync as expandLz4Block } from 'lz4-napi';
 import { uncompressSync as expandSnappyBlock } from 'snappy';
 import { VarveError } from '../../../core/errors.ts';
 import { KiB, MiB } from '../../../core/units.ts';
 import { type Arena, batchTooLarge } from './arena.ts';
+import { expandLz4 } from './lz4.ts';
 import { VarintCursor } from './varint.ts';
 
 type Expander = (input: Buffer, arena: Arena) => void;
@@ -17,7 +17,7 @@ const EXPANDERS: readonly Expander[] = [
   (input, arena) => expandWithZlib(zstdDecompressSync, input, arena),
 ];
 
-/** Appends one batch's records to the arena. It may overwrite `input`. */
+/** Appends one batch's records to the arena. */
 export function decompressInto(arena: Arena, codec: number, input: Buffer): void {
   const expand = EXPANDERS[codec];
   if (!expand)
@@ -57,47 +57,5 @@ function expandSnappy(input: Buffer, arena: Arena): void {
     const end = at + SIZE_BYTES + input.readUInt32BE(at);
     expandBlock(input.subarray(at + SIZE_BYTES, end));
     at = end;
-  }
-}
-
-const LZ4 = {
-  magic: 0x184d2204,
-  flagsAt: 4,
-  blockSizeAt: 5,
-  shortestHeader: 7,
-  contentSizeBytes: 8,
-  checksumBytes: 4,
-  independentBlocks: 0x20,
-  hasBlockChecksums: 0x10,
-  hasContentSize: 0x08,
-  uncompressedBlock: 0x8000_0000,
-  windowBytes: 64 * KiB,
-  highestRatio: 255,
-};
-
-/**
- * Walks the frame here and gives the library one block at a time, which bounds the output and measured up to three
- * times as fast as its frame reader. The frame's own checksums are passed over: the batch's covers the same bytes.
- */
-function expandLz4(input: Buffer, arena: Arena): void {
-  if (input.readUInt32LE(0) !== LZ4.magic) throw new Error('it is not an lz4 frame');
-  const flags = input[LZ4.flagsAt];
-  const maxBlockBytes = 256 * 4 ** ((input[LZ4.blockSizeAt] >> 4) & 7);
-  const frameStart = arena.length;
-  let at = LZ4.shortestHeader + (flags & LZ4.hasContentSize ? LZ4.contentSizeBytes : 0);
-  for (let header = input.readUInt32LE(at); header !== 0; header = input.readUInt32LE(at)) {
-    const size = header & ~LZ4.uncompressedBlock;
-    const end = at + SIZE_BYTES + size;
-    if (header & LZ4.uncompressedBlock) {
-      arena.append(input.subarray(at + SIZE_BYTES, end));
-    } else {
-      // The library wants a bound on the output in front of the block, just where the frame has the block's size.
-      input.writeUInt32LE(Math.min(maxBlockBytes, size * LZ4.highestRatio), at);
-      const isLinked = !(flags & LZ4.independentBlocks);
-      const windowStart = Math.max(frameStart, arena.length - LZ4.windowBytes);
-      const window = isLinked ? arena.bytes.subarray(windowStart, arena.length) : undefined;
-      arena.append(expandLz4Block(input.subarray(at, end), window));
-    }
-    at = end + (flags & LZ4.hasBlockChecksums ? LZ4.checksumBytes : 0);
   }
 }

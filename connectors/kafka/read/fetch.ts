@@ -1,6 +1,7 @@
-import { createAPI, Reader } from '@platformatic/kafka';
-import type { Broker } from '../client/cluster.ts';
+import type { Reader as ReplyReader } from '@platformatic/kafka';
+import type { Broker } from '../client/broker.ts';
 import { checkCode } from '../client/errors.ts';
+import { createAPI, Reader } from '../client/library.ts';
 import { READ_COMMITTED } from '../client/offsets.ts';
 import type { TopicPartition } from '../partition.ts';
 
@@ -30,14 +31,13 @@ export interface FetchedPartition {
   records: Buffer;
 }
 
-const OLDEST_VERSION = 11;
 const FIRST_COMPACT_VERSION = 12;
 const FIRST_TOPIC_ID_VERSION = 13;
 const NO_SESSION = { id: 0, epoch: -1 };
 const NO_RACK = '';
 
 /**
- * Fetches committed records without decoding them. The reply is copied once, into the memory that `allocate` gives.
+ * Fetches committed records without decoding them. They may lie in the memory that `allocate` gives.
  * Answers come in the order of `targets`, and are undefined where a throttled broker left a partition out.
  */
 export async function fetchRecords(
@@ -46,7 +46,7 @@ export async function fetchRecords(
   limits: FetchLimits,
   allocate: (bytes: number) => Buffer,
 ): Promise<(FetchedPartition | undefined)[]> {
-  const { api, createRequest } = broker.codec('fetch', OLDEST_VERSION);
+  const { api, createRequest } = await broker.codec('fetch');
   const keyOf = (target: FetchTarget): string =>
     api.version >= FIRST_TOPIC_ID_VERSION ? target.topicId : target.topic;
 
@@ -64,15 +64,14 @@ export async function fetchRecords(
   }
 
   const compact = api.version >= FIRST_COMPACT_VERSION;
-  const gather = (_id: number, _key: number, _version: number, { buffer: chunks }: Reader): Buffer => {
-    const reply = allocate(chunks.length);
-    let at = 0;
-    for (const chunk of chunks.buffers) at += chunk.copy(reply, at);
-    return reply.subarray(0, at);
-  };
+  const keepBytes = (_id: number, _key: number, _version: number, { buffer }: ReplyReader): Buffer => buffer.slice(0);
   const { waitMs, minBytes, maxBytes } = limits;
   const request = [waitMs, minBytes, maxBytes, READ_COMMITTED, NO_SESSION.id, NO_SESSION.epoch, topics, [], NO_RACK];
-  const reply = await broker.send(createAPI(api.key, api.version, createRequest, gather, compact, compact), request);
+  const reply = await broker.send(
+    createAPI(api.key, api.version, createRequest, keepBytes, compact, compact),
+    request,
+    allocate,
+  );
   const answers = parseReply(reply, api.version);
   return targets.map((target) => answers.get(`${keyOf(target)}/${target.partition}`));
 }

@@ -45,7 +45,7 @@ interface Channel {
 
 /** One is read while the other fills. */
 const BUFFERS_PER_BROKER = 2;
-/** A reply also sits in the socket's chunks while it arrives. */
+/** One more for the slack in each, and for links that gather a reply in memory of their own. */
 const COPIES_PER_BROKER = BUFFERS_PER_BROKER + 1;
 const MOST_FETCH_BYTES = 4 * MiB;
 const LEAST_FETCH_BYTES = 16 * KiB;

@@ -2,7 +2,7 @@ import type { Assignment, RawBatch, Reader, ReaderContext } from '../../../core/
 import type { Runtime } from '../../../core/runtime.ts';
 import { KiB, MiB } from '../../../core/units.ts';
 import { Cluster } from '../client/cluster.ts';
-import type { Dialer } from '../client/dialer.ts';
+import type { Dialer } from '../client/link.ts';
 import { columnParts } from '../columns.ts';
 import { within } from '../deadline.ts';
 import { type KeyFormat, openKeyFormat } from '../binary-key.ts';

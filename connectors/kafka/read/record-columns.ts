@@ -88,8 +88,7 @@ export class RecordColumns {
   }
 
   #headersColumn(): Column {
-    const { bytes } = this.#records.arena;
-    const source = viewOf(bytes);
+    const { bytes, view: source } = this.#records.arena;
     const addHeader = (keyStart: number, keyLength: number, valueStart: number, valueLength: number): void => {
       const slot = this.#headers.addElement();
       const keyEnd = keyStart + keyLength;
