@@ -1,0 +1,53 @@
+import { posix, resolve } from 'node:path';
+import { VarveError } from '../errors.ts';
+
+export type Place = { kind: 'local'; path: string } | { kind: 's3'; bucket: string; key: string };
+
+const S3_URL = /^s3[an]?:\/\/([^/]+)\/?(.*)$/is;
+const FILE_SCHEME = /^file:(\/\/(localhost)?(?=\/)|(?=\/[^/]))/i;
+const SCHEME = /^([a-z][a-z0-9+.-]+):\//i;
+
+/** As in every Iceberg engine, what follows the scheme is literal: `%20` is three characters. */
+export function parseLocation(location: string): Place {
+  const s3 = S3_URL.exec(location);
+  if (s3) return { kind: 's3', bucket: s3[1], key: s3[2] };
+  const path = location.replace(FILE_SCHEME, '');
+  const scheme = SCHEME.exec(path)?.[1];
+  if (scheme === undefined) return { kind: 'local', path };
+  // The rest of an unknown URL may hold a password.
+  throw new VarveError('config', `cannot use this ${scheme}: location`, {
+    fix: 'give a path, file:///path or s3://bucket/path',
+  });
+}
+
+/** A full URL with no closing slash, for what a person typed. Relative paths start at `baseFolder`. */
+export function resolveLocation(text: string, baseFolder = '.'): string {
+  const place = parseLocation(text);
+  if (place.kind === 'local') return `file://${resolve(baseFolder, place.path)}`;
+  return withoutClosingSlash(`s3://${place.bucket}/${place.key}`);
+}
+
+/** One spelling for each object, so that `s3a://b/k` equals `s3://b/k`, and `file:/p` equals `/p`. */
+export function canonicalLocation(location: string): string {
+  const s3 = S3_URL.exec(location);
+  if (s3) return `s3://${s3[1]}/${s3[2]}`;
+  const path = location.replace(FILE_SCHEME, '');
+  return path.startsWith('/') ? posix.normalize(path) : location;
+}
+
+/** Empty parts are skipped. */
+export function joinLocation(folder: string, ...parts: string[]): string {
+  return [withoutClosingSlash(folder), ...parts.filter((part) => part !== '')].join('/');
+}
+
+export function baseName(location: string): string {
+  return location.slice(location.lastIndexOf('/') + 1);
+}
+
+export function isInside(location: string, folder: string): boolean {
+  return canonicalLocation(location).startsWith(`${withoutClosingSlash(canonicalLocation(folder))}/`);
+}
+
+export function withoutClosingSlash(location: string): string {
+  return location.replace(/\/+$/, '');
+}

@@ -1,0 +1,23 @@
+import type { Runtime } from '../runtime.ts';
+import { localStore } from './local.ts';
+import { parseLocation } from './locations.ts';
+import { s3Store } from './s3.ts';
+import type { ObjectStore, S3Settings } from './store.ts';
+
+/** A store that sends each location to the local disk or to S3. */
+export function openStore(runtime: Runtime, settings: S3Settings = {}): ObjectStore {
+  const stores = { local: localStore(runtime), s3: s3Store(runtime, settings) };
+  const storeOf = (location: string): ObjectStore => stores[parseLocation(location).kind];
+  return {
+    read: async (location, range) => storeOf(location).read(location, range),
+    stat: async (location) => storeOf(location).stat(location),
+    create: async (location, bytes) => storeOf(location).create(location, bytes),
+    put: async (location, bytes) => storeOf(location).put(location, bytes),
+    upload: (location) => storeOf(location).upload(location),
+    list: (prefix) => storeOf(prefix).list(prefix),
+    async delete(locations) {
+      for (const [store, group] of Map.groupBy(locations, storeOf)) await store.delete(group);
+    },
+    abortUploads: async (prefix, isDead) => storeOf(prefix).abortUploads(prefix, isDead),
+  };
+}

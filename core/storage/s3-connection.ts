@@ -1,0 +1,126 @@
+import { createHash } from 'node:crypto';
+import { Readable } from 'node:stream';
+import type * as Sdk from '@aws-sdk/client-s3';
+import { messageOf, VarveError } from '../errors.ts';
+import { retry } from '../retry.ts';
+import type { Runtime } from '../runtime.ts';
+import { SECOND_MS } from '../units.ts';
+import { parseLocation } from './locations.ts';
+import type { S3Settings } from './store.ts';
+
+const ATTEMPTS = 5;
+const CONNECT_TIMEOUT_MS = 10 * SECOND_MS;
+/** Silence on a socket, not the length of a request, so that a large part may take its time on a slow link. */
+export const IDLE_TIMEOUT_MS = 30 * SECOND_MS;
+const DEFAULT_REGION = 'us-east-1';
+const PASSING_STATUSES = new Set([408, 429]);
+/** These come with a status that otherwise means a refusal. */
+const PASSING_NAMES = new Set([
+  'RequestTimeout',
+  'ConditionalRequestConflict',
+  'OperationAborted',
+  'ExpiredToken',
+  'IncompleteBody',
+  'BadDigest',
+  'NoSuchUpload',
+  'InternalError',
+  'SlowDown',
+]);
+const CREDENTIALS_FIX = 'set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, or fill in sink.s3';
+
+export interface S3Target {
+  Bucket: string;
+  Key: string;
+}
+
+/** Sends requests with retries, and translates their errors. The SDK is slow to load, so it waits for the first one. */
+export class S3Connection {
+  readonly #runtime: Runtime;
+  readonly #settings: S3Settings;
+  #client: Promise<Sdk.S3> | undefined;
+
+  constructor(runtime: Runtime, settings: S3Settings) {
+    this.#runtime = runtime;
+    this.#settings = settings;
+  }
+
+  async send<T>(action: string, location: string, request: (s3: Sdk.S3, target: S3Target) => Promise<T>): Promise<T> {
+    const place = parseLocation(location);
+    if (place.kind !== 's3') throw new VarveError('internal', `${location} is not an S3 location`);
+    const client = await (this.#client ??= connect(this.#settings));
+    return retry(this.#runtime, { attempts: ATTEMPTS }, () =>
+      request(client, { Bucket: place.bucket, Key: place.key }).catch((error: unknown) => {
+        throw translate(error, `cannot ${action} ${location}`);
+      }),
+    );
+  }
+}
+
+/** A request body in pieces, which spares joining them. It is signed as a single buffer would be. */
+export class ChunkedBody extends Readable {
+  readonly sha256: string;
+
+  constructor(chunks: readonly Uint8Array[]) {
+    super({ objectMode: true });
+    this.sha256 = chunks.reduce((hash, chunk) => hash.update(chunk), createHash('sha256')).digest('hex');
+    for (const chunk of chunks) this.push(chunk);
+    this.push(null);
+  }
+}
+
+export function statusOf(error: unknown): number | undefined {
+  return (error as Partial<Sdk.S3ServiceException>).$metadata?.httpStatusCode;
+}
+
+async function connect(settings: S3Settings): Promise<Sdk.S3> {
+  const { S3 } = await import('@aws-sdk/client-s3');
+  const { access_key_id: accessKeyId, secret_access_key: secretAccessKey, session_token: sessionToken } = settings;
+  const endpoint = settings.endpoint ?? (process.env.AWS_ENDPOINT_URL_S3 || process.env.AWS_ENDPOINT_URL || undefined);
+  // Other stores seldom have a region, and looking for one ends in a slow call to EC2's metadata service.
+  const fallbackRegion = endpoint
+    ? process.env.AWS_REGION || process.env.AWS_DEFAULT_REGION || DEFAULT_REGION
+    : undefined;
+  const region = settings.region ?? fallbackRegion ?? (await new S3().config.region().catch(() => DEFAULT_REGION));
+  const client = new S3({
+    endpoint,
+    region,
+    credentials: accessKeyId && secretAccessKey ? { accessKeyId, secretAccessKey, sessionToken } : undefined,
+    forcePathStyle: settings.path_style ?? endpoint !== undefined,
+    followRegionRedirects: endpoint === undefined,
+    maxAttempts: 1,
+    // Left alone, the SDK prints a warning whenever a streamed request fails.
+    logger: { debug() {}, info() {}, warn() {}, error() {} },
+    // The signature already covers each body's SHA-256, and some stores refuse the newer checksum headers.
+    requestChecksumCalculation: 'WHEN_REQUIRED',
+    responseChecksumValidation: 'WHEN_REQUIRED',
+    expectContinueHeader: false,
+    requestHandler: { connectionTimeout: CONNECT_TIMEOUT_MS, socketTimeout: IDLE_TIMEOUT_MS },
+  });
+  client.middlewareStack.add(
+    (next) => (args) => {
+      const { body, headers } = args.request as { body: unknown; headers: Record<string, string> };
+      if (body instanceof ChunkedBody) headers['x-amz-content-sha256'] = body.sha256;
+      return next(args);
+    },
+    { step: 'build' },
+  );
+  return client;
+}
+
+function translate(cause: unknown, what: string): VarveError {
+  if (cause instanceof VarveError) return cause;
+  const { name, code } = cause as NodeJS.ErrnoException;
+  const status = statusOf(cause);
+  const detail = status === undefined ? messageOf(cause) || code : `${messageOf(cause)} (${name}, status ${status})`;
+  const fail = (kind: VarveError['kind'], fix?: string): VarveError =>
+    new VarveError(kind, `${what}: ${detail}`, { cause, fix });
+
+  if (name === 'CredentialsProviderError') return fail('denied', CREDENTIALS_FIX);
+  if (name === 'NoSuchBucket') return fail('config', 'create the bucket, or correct its name');
+  if (code === 'ERR_INVALID_URL') return fail('config', 'give the S3 endpoint as a URL, such as http://localhost:9000');
+  if (status === 501) return fail('denied', 'this store lacks a feature that varve needs; try a REST catalog');
+  const isRefusal = status !== undefined && status >= 300 && status < 500;
+  if (!isRefusal || PASSING_STATUSES.has(status) || PASSING_NAMES.has(name)) return fail('unavailable');
+  const isAuth = status === 401 || status === 403;
+  return fail('denied', isAuth ? 'check the credentials and what they may do' : 'check the endpoint and the region');
+}

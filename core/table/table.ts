@@ -1,0 +1,198 @@
+import type { Field } from '../columns/types.ts';
+import type { PartitionTerm, SortTerm } from '../config/table-terms.ts';
+import { VarveError } from '../errors.ts';
+import { retry } from '../retry.ts';
+import type { Runtime } from '../runtime.ts';
+import type { ObjectStore, S3Settings } from '../storage/store.ts';
+import type { CatalogOptions } from './catalog-options.ts';
+import type { Catalog } from './catalogs/catalog.ts';
+import { RestCatalog } from './catalogs/rest.ts';
+import { ServerlessCatalog } from './catalogs/serverless.ts';
+import { runCommit, type CommitOptions, type Committed, type Operation } from './commit/loop.ts';
+import { orderToJson, schemaToJson, specToJson } from './layout-json.ts';
+import type { TableLayout } from './layout.ts';
+import { liveFilesOf, type LiveFile } from './live-files.ts';
+import { ManifestStore } from './manifests/manifest-store.ts';
+import type { TableMetadata } from './metadata.ts';
+import { NEW_TABLE_PROPERTIES, type Properties } from './properties.ts';
+import { assignFieldIds } from './schema.ts';
+import { TableState, type Snapshot } from './state.ts';
+import { buildSortOrder, buildSpec } from './terms.ts';
+
+export { checkSweepCutoff } from './commit/checks.ts';
+export type { Draft, SnapshotChange } from './commit/draft.ts';
+export type { CommitOptions, Committed, LiveFile, Operation, Snapshot, TableState };
+
+/** A folder or URL, or a name such as `db.clicks` in a catalog. There, `location` only says where to create it. */
+export type TableReference =
+  | { location: string; catalog?: undefined }
+  | { catalog: CatalogOptions; name: string; location?: string };
+
+export interface TableAccess {
+  runtime: Runtime;
+  s3?: S3Settings;
+}
+
+export interface NewTable {
+  /** Any ids are replaced. There may be no fields yet. */
+  fields: readonly Field[];
+  partitionBy?: readonly PartitionTerm[];
+  sortBy?: readonly SortTerm[];
+  properties?: Properties;
+}
+
+const OPEN_ATTEMPTS = 6;
+
+/** An Iceberg table. What it shows is as of the last `refresh` or `commit`. Opening and reading write nothing. */
+export class Table {
+  readonly runtime: Runtime;
+  readonly store: ObjectStore;
+  readonly manifests: ManifestStore;
+  readonly #catalog: Catalog;
+  #state: TableState;
+  #lastCommit: Promise<unknown> = Promise.resolve();
+  /** Loads are numbered as they start, so that a slow one cannot put an older state in place of a newer. */
+  #loadsStarted = 0;
+  #loadShown = 0;
+
+  /** Undefined if there is no such table. */
+  static async find(reference: TableReference, access: TableAccess): Promise<Table | undefined> {
+    const catalog = catalogOf(reference, access);
+    const metadata = await retry(access.runtime, { attempts: OPEN_ATTEMPTS }, () => catalog.load());
+    return metadata && new Table(catalog, metadata, access);
+  }
+
+  static async open(reference: TableReference, access: TableAccess): Promise<Table> {
+    const table = await Table.find(reference, access);
+    if (table) return table;
+    if (reference.catalog)
+      throw new VarveError('config', `the catalog has no table ${reference.name}`, { fix: 'check the name' });
+    throw new VarveError('config', `there is no table at ${reference.location}`, {
+      fix: 'give the folder that holds metadata/v1.metadata.json or a later one, or a pipeline file that names a catalog',
+    });
+  }
+
+  /** For writers: it also runs `repair`. Of several that race to create a table, all get the one that won. */
+  static async openOrCreate(reference: TableReference, access: TableAccess, wanted: NewTable): Promise<Table> {
+    const catalog = catalogOf(reference, access);
+    return retry(access.runtime, { attempts: OPEN_ATTEMPTS }, async () => {
+      let metadata = await catalog.load();
+      if (!metadata) {
+        const fields = assignFieldIds(wanted.fields);
+        await catalog.create({
+          schema: schemaToJson(0, fields),
+          spec: specToJson(buildSpec(fields, wanted.partitionBy ?? []).spec),
+          order: orderToJson(buildSortOrder(fields, wanted.sortBy ?? []).order),
+          properties: { ...NEW_TABLE_PROPERTIES, ...wanted.properties },
+        });
+        metadata = await catalog.load();
+      }
+      if (!metadata) throw new VarveError('unavailable', `${catalog.name} was created, but does not show yet`);
+      await catalog.tidy();
+      return new Table(catalog, metadata, access);
+    });
+  }
+
+  private constructor(catalog: Catalog, metadata: TableMetadata, { runtime, s3 }: TableAccess) {
+    this.runtime = runtime;
+    this.store = runtime.store(s3);
+    this.manifests = new ManifestStore(runtime, this.store);
+    this.#catalog = catalog;
+    this.#state = new TableState(metadata);
+  }
+
+  /** As the user would write it. */
+  get name(): string {
+    return this.#catalog.name;
+  }
+
+  /** Hold on to this for a view that does not change. */
+  get state(): TableState {
+    return this.#state;
+  }
+
+  get location(): string {
+    return this.#state.location;
+  }
+
+  get properties(): Properties {
+    return this.#state.properties;
+  }
+
+  get snapshots(): Snapshot[] {
+    return this.#state.snapshots;
+  }
+
+  get currentSnapshot(): Snapshot | undefined {
+    return this.#state.currentSnapshot;
+  }
+
+  ancestors(from?: Snapshot): Generator<Snapshot> {
+    return this.#state.ancestors(from);
+  }
+
+  layout(): TableLayout {
+    return this.#state.layout();
+  }
+
+  async refresh(): Promise<TableState> {
+    const load = ++this.#loadsStarted;
+    const metadata = await this.#catalog.load();
+    if (metadata?.['table-uuid'] !== this.#state.uuid) {
+      throw new VarveError('position', `the table ${this.name} was ${metadata ? 'replaced' : 'deleted'} while in use`, {
+        fix: 'if that was meant, start varve again',
+      });
+    }
+    return this.#adopt(metadata, load);
+  }
+
+  /** The data files of a snapshot, by default the current one. */
+  async liveFiles(snapshot = this.currentSnapshot): Promise<LiveFile[]> {
+    const state = this.#state;
+    const { manifests } = await this.manifests.listOf(snapshot);
+    return liveFilesOf(await this.manifests.readLive(state, manifests));
+  }
+
+  /** The pairs in the header of a snapshot's manifest list. */
+  async headerOf(snapshot: Snapshot): Promise<Properties> {
+    return (await this.manifests.listOf(snapshot)).header;
+  }
+
+  /**
+   * Applies the operation exactly once, retrying for as long as other writers win. After `unavailable` it may or may
+   * not have been applied. Commits through one `Table` take turns, so an operation must not itself commit to it.
+   */
+  commit<Result>(operation: Operation<Result>, options: CommitOptions = {}): Promise<Committed<Result>> {
+    const target = {
+      runtime: this.runtime,
+      store: this.store,
+      catalog: this.#catalog,
+      manifests: this.manifests,
+      refresh: () => this.refresh(),
+      adopt: (metadata: TableMetadata) => this.#adopt(metadata, ++this.#loadsStarted),
+    };
+    const commit = this.#lastCommit.then(() => runCommit(target, operation, options));
+    this.#lastCommit = commit.catch(() => {});
+    return commit;
+  }
+
+  /**
+   * Puts right the version hint, which a crash can leave behind, and deletes old metadata files, whose count it
+   * returns. A writer should call it at start-up and now and then while idle. It also checks that the store is safe.
+   */
+  repair(options?: { dryRun?: boolean }): Promise<number> {
+    return this.#catalog.tidy(options);
+  }
+
+  #adopt(metadata: TableMetadata, load: number): TableState {
+    const state = metadata === this.#state.metadata ? this.#state : new TableState(metadata, this.#state);
+    if (load > this.#loadShown) [this.#state, this.#loadShown] = [state, load];
+    return state;
+  }
+}
+
+function catalogOf(reference: TableReference, { runtime, s3 }: TableAccess): Catalog {
+  return reference.catalog
+    ? new RestCatalog(reference, runtime)
+    : new ServerlessCatalog(reference.location, runtime, runtime.store(s3));
+}
