@@ -7,6 +7,7 @@ import type { Fault } from '../schemas/cursor.ts';
 import { columnsOf, SchemaDecoder, type FindSchema } from '../schemas/decoder.ts';
 import { loadSchemaFile, ONE_SCHEMA_SOURCE } from '../schemas/schema-file.ts';
 import type { Shape } from '../schemas/shape.ts';
+import { containerFiles } from './container.ts';
 import { readAvro } from './read.ts';
 import { parseAvroSchema } from './schema.ts';
 
@@ -35,6 +36,7 @@ async function openAvro({ registry, schema_file }: z.output<typeof options>, con
     return schemas ? schemas.find(cursor) : (fileSchema ?? void cursor.fail(NO_SCHEMA));
   };
   return {
+    files: containerFiles(),
     fields: fileSchema && columnsOf(fileSchema),
     prepare: async (raw) => (raw.fileHeader ? undefined : schemas?.prepare(raw)),
     decoder: (fields, newFields) => new SchemaDecoder(find, readAvro, fields, newFields),

@@ -9,7 +9,7 @@ import { CUT_OFF, unzigzag, type Cursor, type Fault } from '../schemas/cursor.ts
 import { NONE, RECURSIVE, setBoolean, setInt, type Nest, type Target } from '../schemas/target.ts';
 import * as wire from './wire.ts';
 
-const NO_SUCH_BRANCH: Fault = { cause: 'the union has no such branch' };
+export const NO_SUCH_BRANCH: Fault = { cause: 'the union has no such branch' };
 const NO_SUCH_SYMBOL: Fault = { cause: 'the enum has no such symbol' };
 const NOT_BOOLEAN: Fault = { cause: 'a boolean is neither 0 nor 1' };
 const NOT_INT: Fault = { cause: 'an int, length or count is longer than 32 bits' };
@@ -98,7 +98,7 @@ function readBlocks(cursor: Cursor, target: Target, slot: number): void {
 }
 
 /** A negative count is followed by the block's size in bytes. */
-function readBlockCount(cursor: Cursor): number {
+export function readBlockCount(cursor: Cursor): number {
   const count = readInt(cursor);
   if (count >= 0) return count;
   return readInt(cursor) < 0 ? cursor.fail(CUT_OFF) : -count;

@@ -6,7 +6,7 @@ import type { Scalar } from '../../../core/columns/values.ts';
 import { DAY_MS } from '../../../core/units.ts';
 import { MAX_DECIMAL_DIGITS, VARIABLE_DECIMAL } from '../schemas/decimals.ts';
 import { mapValues } from '../schemas/map-values.ts';
-import { countedTime, spelled } from '../schemas/meanings.ts';
+import { countedTime, parsedFrom } from '../schemas/meanings.ts';
 import type { Meaning, Member, Values } from '../schemas/shape.ts';
 
 /** Messages that stand for JSON values. They contain themselves, so they become `json` columns. */
@@ -106,13 +106,7 @@ export function fieldMeaning(field: protobuf.Field): Meaning | undefined {
   const precision = Math.min(Number(parameters.get('precision') ?? MAX_DECIMAL_DIGITS), MAX_DECIMAL_DIGITS);
   if (!Number.isInteger(scale) || !Number.isInteger(precision) || scale < 0 || precision < Math.max(scale, 1))
     return undefined;
-  const exact = spelled({ kind: 'decimal', precision, scale });
-  return {
-    type: exact.type,
-    convert: (stored) =>
-      exact.convert({ ...stored, type: VARIABLE_DECIMAL.type, column: VARIABLE_DECIMAL.convert(stored) }),
-    fallback: VARIABLE_DECIMAL,
-  };
+  return parsedFrom({ kind: 'decimal', precision, scale }, VARIABLE_DECIMAL);
 }
 
 function firstMember({ type, column, length }: Values): Values {

@@ -6,6 +6,7 @@ import { REST_FIELD, type Field } from '../../../core/columns/types.ts';
 import { batchOf, setValue } from '../../../core/columns/values.ts';
 import type { BadRecord, Decoded, NewFieldPolicy } from '../../../core/pipeline/format.ts';
 import { mergeGuesses } from '../../../core/pipeline/learn.ts';
+import { restIndexOf } from '../inference/rest-column.ts';
 import { discover } from './discover.ts';
 import { fitStruct } from './fit.ts';
 import { naturalFields, type WriterField, type Written } from './writer-field.ts';
@@ -30,30 +31,33 @@ export class Assembler {
   constructor(fields: readonly Field[], policy: NewFieldPolicy) {
     this.fields = fields;
     this.policy = policy;
-    this.restIndex = fields.findIndex((field) => field.name === REST_FIELD.name);
+    this.restIndex = policy === 'add' ? restIndexOf(fields) : -1;
     this.ordinaryFields = fields.filter((_, index) => index !== this.restIndex);
   }
 
-  /** `unread` are the records that are in no group because they are bad. */
-  assemble(groups: readonly Group[], unread: readonly BadRecord[], recordCount: number): Decoded {
-    const bad = [...unread];
-    let needsRest = false;
-    const batches = groups.map(({ written, origins }) => {
-      const { column, faults, rest } = fitStruct(written, this.ordinaryFields, '', this.policy);
-      for (const [slot, fault] of faults) {
-        bad.push({ record: origins[slot], ...fault });
-        rest.delete(slot);
-      }
-      needsRest ||= rest.size > 0 && this.restIndex < 0;
-      return { ...this.withRest(column as StructColumn, rest, written.length), origins };
-    });
-    const isInOrder = batches.length === 1 && bad.length === unread.length;
-    const found = groups.map(({ written }) => this.discoveredIn(written.field)).reduce(mergeGuesses, []);
+  /** The result still has rows for its bad records, which `join` drops. */
+  fit({ written, origins }: Group): Decoded {
+    const { column, faults, rest } = fitStruct(written, this.ordinaryFields, '', this.policy);
+    for (const slot of faults.keys()) rest.delete(slot);
+    const found = this.discoveredIn(written.field);
+    // What was set aside may yet get a column, so `_rest` is the last thing to ask for.
+    const needsRest = rest.size > 0 && this.restIndex < 0 && found.length === 0;
     return {
-      batch: isInOrder ? batches[0] : this.interleave(batches, bad, recordCount),
+      batch: { ...this.withRest(column as StructColumn, rest, written.length), origins },
+      bad: Array.from(faults, ([slot, fault]) => ({ record: origins[slot], ...fault })),
+      discovered: needsRest ? [REST_FIELD] : found,
+    };
+  }
+
+  /** `unread` are the records that are in no part because they are bad. */
+  join(parts: readonly Decoded[], unread: readonly BadRecord[], recordCount: number): Decoded {
+    const bad = [...unread, ...parts.flatMap((part) => part.bad)];
+    const batches = parts.map((part) => part.batch);
+    const isDone = parts.length === 1 && parts[0].bad.length === 0;
+    return {
+      batch: isDone ? batches[0] : this.interleave(batches, bad, recordCount),
       bad: bad.sort((first, second) => first.record - second.record),
-      // What was set aside may yet get a column, so `_rest` is the last thing to ask for.
-      discovered: needsRest && found.length === 0 ? [REST_FIELD] : found,
+      discovered: parts.map((part) => part.discovered).reduce(mergeGuesses, []),
     };
   }
 
@@ -74,28 +78,24 @@ export class Assembler {
     return { fields: this.fields, columns: children.toSpliced(this.restIndex, 0, builder.finish(length)), length };
   }
 
-  private interleave(
-    batches: readonly Required<ColumnBatch>[],
-    bad: readonly BadRecord[],
-    recordCount: number,
-  ): ColumnBatch {
+  private interleave(batches: readonly ColumnBatch[], bad: readonly BadRecord[], recordCount: number): ColumnBatch {
     if (batches.length === 0) return { ...batchOf(this.fields, []), origins: new Int32Array(0) };
     const rowOfRecord = new Int32Array(recordCount).fill(NO_ROW);
     const origins = new Int32Array(recordCount);
     let row = 0;
     for (const batch of batches) {
-      origins.set(batch.origins, row);
-      for (const record of batch.origins) rowOfRecord[record] = row++;
+      for (const record of batch.origins as Int32Array) {
+        origins[row] = record;
+        rowOfRecord[record] = row++;
+      }
     }
     for (const { record } of bad) rowOfRecord[record] = NO_ROW;
-    return takeBatch(
-      { ...concatBatches(batches), origins },
-      rowOfRecord.filter((taken) => taken !== NO_ROW),
-    );
+    const rows = rowOfRecord.filter((taken) => taken !== NO_ROW);
+    return takeBatch({ ...concatBatches(batches), origins }, rows);
   }
 }
 
 /** The columns that a writer's schema asks for. A field of its own named `_rest` is kept inside that column. */
 export function offeredFields(root: WriterField): Field[] {
-  return naturalFields(root).filter((field) => field.name !== REST_FIELD.name);
+  return naturalFields(root).filter((field) => field.name.toLowerCase() !== REST_FIELD.name);
 }

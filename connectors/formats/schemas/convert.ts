@@ -46,7 +46,7 @@ function isStoredAs(stored: DataType, to: DataType): boolean {
 
 function toJson(written: Written, isDeclared: boolean): Column {
   const { field, column, length } = written;
-  if (written.type.kind === 'json') return column;
+  if (written.type.kind === 'json' && !field.meaning) return column;
   const isText = written.type.kind === 'string' && (isDeclared || naturalType(field).kind === 'json');
   if (isText) return JSON_TEXT.convert(written);
   const textAt = jsonTexts(written);

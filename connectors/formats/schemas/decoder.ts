@@ -47,7 +47,8 @@ export class SchemaDecoder implements Decoder {
       }
       if (cursor.fault !== undefined) bad.push({ record, field: cursor.faultyField || undefined, ...cursor.fault });
     }
-    return this.assembler.assemble(this.takeGroups(), bad, raw.length);
+    const parts = this.takeGroups().map((group) => this.assembler.fit(group));
+    return this.assembler.join(parts, bad, raw.length);
   }
 
   private collectorFor(shape: Shape): Collector {

@@ -1,12 +1,12 @@
 import type { Column, ListColumn, StructColumn } from '../../../core/columns/batch.ts';
 import { MISSING } from '../../../core/columns/parse/misfit.ts';
 import { formatType, isPrimitive, type DataType, type Field } from '../../../core/columns/types.ts';
-import { nullColumn } from '../../../core/columns/values.ts';
+import { nullColumn, type Value } from '../../../core/columns/values.ts';
 import type { NewFieldPolicy } from '../../../core/pipeline/format.ts';
 import { convert } from './convert.ts';
 import type { Fault } from './cursor.ts';
-import { jsonTexts, keyTexts } from './json-text.ts';
-import { lostSlots } from './map-values.ts';
+import { jsonTexts } from './json-text.ts';
+import { lostSlots, mapValues } from './map-values.ts';
 import { elementFieldOf, joinPath, naturalType, partsOf, type Written } from './writer-field.ts';
 
 const EXCERPT_CHARACTERS = 80;
@@ -31,7 +31,7 @@ export function fit(written: Written, field: Field, path: string, policy: NewFie
   const fitted = whole(converted ?? nullColumn(type, written.length));
   const misfits = lostSlots(written, fitted.column);
   if (misfits.length === 0) return fitted;
-  if (field.inferred && policy !== 'reject' && !field.required) setAside(written, misfits, fitted.rest);
+  if (field.inferred && policy === 'add' && !field.required) setAside(written, misfits, fitted.rest);
   else blame(written, misfits, misfitFault(written, type, path), fitted.faults);
   return fitted;
 }
@@ -81,28 +81,28 @@ function leftOver(written: Written, path: string, policy: NewFieldPolicy): Fitte
   return fitted;
 }
 
+/** `_rest` takes a list or map whole. The column keeps it too, unless that would show a null in place of an item. */
 function fitList(written: Written, field: Field, path: string, policy: NewFieldPolicy): Fitted {
   const list = written.column as ListColumn;
+  const [items] = partsOf(written);
   const element = elementFieldOf(field);
-  const elements = fit(partsOf(written)[0], element, path, policy);
+  const elements = fit(items, element, path, policy);
   if (element.required) requireValues(elements, undefined, path);
   const fitted = whole({ ...list, elements: elements.column });
   if (elements.faults.size === 0 && elements.rest.size === 0) return fitted;
 
-  const keyAt = field.type.kind === 'map' ? keyTexts(written) : undefined;
-  for (let slot = 0; slot < written.length; slot++) {
-    const texts: (string | undefined)[] = [];
-    for (let at = list.offsets[slot]; at < list.offsets[slot + 1]; at++) {
-      const fault = elements.faults.get(at);
-      if (fault) addFault(fitted.faults, slot, fault);
-      const text = elements.rest.get(at);
-      texts.push(text !== undefined && keyAt ? `${keyAt(at)}:${text.slice('{"value":'.length, -1)}` : text);
-    }
-    const kept = texts.filter((text) => text !== undefined);
-    if (kept.length === 0) continue;
-    fitted.rest.set(slot, keyAt ? `{${kept.join(',')}}` : `[${texts.map((text) => text ?? 'null').join(',')}]`);
-  }
-  return fitted;
+  const owners = new Int32Array(items.length);
+  for (let slot = 0; slot < written.length; slot++) owners.fill(slot, list.offsets[slot], list.offsets[slot + 1]);
+  const ownersOf = (slots: Iterable<number>): Set<number> => new Set(Array.from(slots, (slot) => owners[slot]));
+  for (const [slot, fault] of elements.faults) addFault(fitted.faults, owners[slot], fault);
+  setAside(written, [...ownersOf(elements.rest.keys())], fitted.rest);
+
+  const isMap = field.type.kind === 'map';
+  const keptItems = isMap ? (elements.column as StructColumn).children[1] : elements.column;
+  const spoiled = ownersOf(lostSlots(isMap ? partsOf(items)[1] : items, keptItems));
+  if (spoiled.size === 0) return fitted;
+  const kept = { type: field.type, column: fitted.column, length: written.length };
+  return { ...fitted, column: mapValues(kept, field.type, (value: Value, slot) => (spoiled.has(slot) ? null : value)) };
 }
 
 function whole(column: Column): Fitted {

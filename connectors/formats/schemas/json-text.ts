@@ -13,15 +13,6 @@ export function jsonTexts(written: Written): TextAt {
   return (slot) => (isNullAt(written.column, slot) ? 'null' : textAt(slot));
 }
 
-/** Gives each key of a map as the JSON text of an object's key. */
-export function keyTexts(map: Written): TextAt {
-  const keyAt = jsonTexts(partsOf(partsOf(map)[0])[0]);
-  return (entry) => {
-    const text = keyAt(entry);
-    return text.startsWith('"') ? text : JSON.stringify(text);
-  };
-}
-
 function meantTexts(written: Written, meaning: Meaning | undefined): TextAt {
   if (meaning === undefined) return storedTexts(written);
   const column = meaning.convert(written);
@@ -45,9 +36,11 @@ function storedTexts(written: Written): TextAt {
 }
 
 function entryTexts(map: Written): TextAt {
-  const keyAt = keyTexts(map);
-  const valueTextAt = jsonTexts(partsOf(partsOf(map)[0])[1]);
-  return (entry) => `${keyAt(entry)}:${valueTextAt(entry)}`;
+  const [keyAt, itemAt] = partsOf(partsOf(map)[0]).map(jsonTexts);
+  return (entry) => {
+    const key = keyAt(entry);
+    return `${key.startsWith('"') ? key : JSON.stringify(key)}:${itemAt(entry)}`;
+  };
 }
 
 function structTexts(written: Written): TextAt {

@@ -5,12 +5,16 @@ import { columnOf, setValue, valueAt, type Scalar, type Value } from '../../../c
 import type { Values } from './shape.ts';
 
 /** Converts value by value, for types too rare to earn a loop of their own. Undefined becomes null. */
-export function mapValues<From>(from: Values, to: DataType, convert: (value: From) => Value | undefined): Column {
+export function mapValues<From>(
+  from: Values,
+  to: DataType,
+  convert: (value: From, slot: number) => Value | undefined,
+): Column {
   const builder = builderFor(to);
   builder.reserve(from.length);
   for (let slot = 0; slot < from.length; slot++) {
     if (isNullAt(from.column, slot)) continue;
-    setValue(builder, to, slot, convert(valueAt(from.column, from.type, slot) as From));
+    setValue(builder, to, slot, convert(valueAt(from.column, from.type, slot) as From, slot));
   }
   return builder.finish(from.length);
 }

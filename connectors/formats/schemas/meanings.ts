@@ -87,6 +87,15 @@ export function spelled(type: PrimitiveType): Meaning {
   };
 }
 
+/** The text that another meaning gives, read as `type`. Where that fails, the text is the fallback. */
+export function parsedFrom(type: PrimitiveType, text: Meaning): Meaning {
+  return {
+    type,
+    convert: (stored) => spelled(type).convert({ type: STRING, column: text.convert(stored), length: stored.length }),
+    fallback: text,
+  };
+}
+
 /** Text that holds a JSON value. */
 export const JSON_TEXT: Meaning = {
   type: { kind: 'json' },

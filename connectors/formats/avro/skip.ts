@@ -1,0 +1,51 @@
+import type { Cursor, Fault } from '../schemas/cursor.ts';
+import type { Member, Shape } from '../schemas/shape.ts';
+import { NO_SUCH_BRANCH, readBlockCount, readInt } from './read.ts';
+import * as wire from './wire.ts';
+
+/** Far past what a row may hold, so that a deep record is one bad record and does not spoil its block. */
+const MAX_DEPTH = 1500;
+const TOO_DEEP: Fault = { cause: 'a value is nested too deeply' };
+
+/** Passes over one value. A container file does not mark where its records end. */
+export function skipAvro(cursor: Cursor, shape: Shape, depth = 0): void {
+  if (depth > MAX_DEPTH) return void cursor.fail(TOO_DEEP);
+  switch (shape.wire) {
+    case wire.INT:
+    case wire.LONG:
+    case wire.ENUM:
+      return void cursor.varint();
+    case wire.BYTES:
+    case wire.STRING:
+      return void cursor.skip(readInt(cursor));
+    case wire.BOOLEAN:
+      return void cursor.skip(1);
+    case wire.FLOAT:
+    case wire.UINT32:
+      return void cursor.skip(4);
+    case wire.DOUBLE:
+      return void cursor.skip(8);
+    case wire.FIXED:
+      return void cursor.skip(shape.size as number);
+    case wire.RECORD:
+      if (cursor.allow(1)) for (const member of shape.members) skipMember(cursor, member, depth + 1);
+      return;
+    case wire.BLOCKS:
+      for (let count = readBlockCount(cursor); count > 0 && cursor.allow(count); count = readBlockCount(cursor)) {
+        for (; count > 0 && !cursor.fault; count--) skipMember(cursor, shape.members[0], depth + 1);
+      }
+      return;
+    case wire.UNION: {
+      // A branch that is no member is null, or a fault that decoding will find.
+      const branch = readInt(cursor);
+      const member = shape.members.find(({ number }) => number === branch);
+      return member && skipAvro(cursor, member.shape, depth + 1);
+    }
+  }
+}
+
+function skipMember(cursor: Cursor, { shape, number, nullBranch }: Member, depth: number): void {
+  const branch = number === undefined ? undefined : readInt(cursor);
+  if (branch === number) skipAvro(cursor, shape, depth);
+  else if (branch !== nullBranch) cursor.fail(NO_SUCH_BRANCH);
+}
