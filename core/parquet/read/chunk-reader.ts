@@ -21,6 +21,8 @@ export class ChunkReader {
   private readonly leaf: Leaf;
   private readonly meta: ColumnMetaData;
   private readonly streams: RangeStream[];
+  private dictionaryPage: DictionaryPage | undefined;
+  /** Only while the open page uses it. */
   private dictionary: Dictionary | undefined;
   private page!: DataPage;
   /** Made on first use, since a page of nulls may leave out even its encoding's header. */
@@ -94,12 +96,19 @@ export class ChunkReader {
       if (!isCount(entryCount, this.leftInChunk)) throw unreadable('its pages hold more values than its footer says');
       this.leftInChunk -= entryCount;
       if (header.type === PageType.DICTIONARY_PAGE) {
-        this.readDictionary(header, await readPageBody(stream, header));
+        if (this.dictionaryPage) throw unreadable('it has two dictionaries');
+        const range = { start: stream.position, end: stream.position + header.compressed_page_size };
+        this.dictionaryPage = {
+          header,
+          body: await readPageBody(stream, header),
+          fetch: () => stream.file.read(range),
+        };
       } else if (entryCount <= entriesToSkip) {
         entriesToSkip -= entryCount;
         stream.pass(header.compressed_page_size);
       } else {
         this.page = openDataPage(header, await readPageBody(stream, header), this.leaf, this.meta.codec);
+        await this.holdDictionaryFor(this.page);
         this.decodeValues = undefined;
         this.leftInPage = entryCount;
         return true;
@@ -108,11 +117,20 @@ export class ChunkReader {
     return false;
   }
 
-  private readDictionary(header: PageHeader, body: Uint8Array): void {
+  /** Writers give up on a dictionary that grows too large. From then on it would only take memory. */
+  private async holdDictionaryFor({ encoding }: DataPage): Promise<void> {
+    const isCoded = encoding === Encoding.RLE_DICTIONARY || encoding === Encoding.PLAIN_DICTIONARY;
+    if (!isCoded) this.dictionary = undefined;
+    else if (this.dictionaryPage) this.dictionary ??= await this.readDictionary(this.dictionaryPage);
+    else throw unreadable('a page needs a dictionary, and there is none');
+    if (this.dictionaryPage) this.dictionaryPage.body = undefined;
+  }
+
+  private async readDictionary({ header, body, fetch }: DictionaryPage): Promise<Dictionary> {
     const length = header.dictionary_page_header?.num_values;
-    if (!isCount(length) || this.dictionary) throw unreadable('its dictionary page is damaged');
-    const bytes = decompress(this.meta.codec, body, header.uncompressed_page_size);
-    this.dictionary = { values: valueDecoder(this.leaf, Encoding.PLAIN, bytes)(length), length };
+    if (!isCount(length)) throw unreadable('its dictionary page is damaged');
+    const bytes = decompress(this.meta.codec, body ?? (await fetch()), header.uncompressed_page_size);
+    return { values: valueDecoder(this.leaf, Encoding.PLAIN, bytes)(length), length };
   }
 
   /** Takes entries of this page up to the start of the first row that is not wanted, and returns how many. */
@@ -171,9 +189,7 @@ export class ChunkReader {
 
   private openValues(): ValueDecoder {
     const { encoding, valueBytes } = this.page;
-    const isCoded = encoding === Encoding.RLE_DICTIONARY || encoding === Encoding.PLAIN_DICTIONARY;
-    if (!isCoded) return valueDecoder(this.leaf, encoding, valueBytes);
-    if (!this.dictionary) throw unreadable('a page needs a dictionary, and there is none');
+    if (!this.dictionary) return valueDecoder(this.leaf, encoding, valueBytes);
     return dictionaryDecoder(this.dictionary, valueBytes, (count) => {
       if (count > this.codes.length) this.codes = new Int32Array(count);
       return this.codes.subarray(0, count);
@@ -199,6 +215,13 @@ export class ChunkReader {
     for (const { column, length } of pieces) buffer.append(column, 0, length);
     return buffer.view();
   }
+}
+
+interface DictionaryPage {
+  header: PageHeader;
+  /** Held up to the first data page that is opened. */
+  body: Uint8Array | undefined;
+  fetch(): Promise<Uint8Array>;
 }
 
 /** The values that one page gives to a batch. */

@@ -62,7 +62,7 @@ const PREFETCH_SHARE = 0.25;
 export class RangeStream {
   /** In the file. */
   position: number;
-  private readonly file: RangeReader;
+  readonly file: RangeReader;
   private readonly end: number;
   private readonly windowBytes: number;
   private held: Uint8Array;

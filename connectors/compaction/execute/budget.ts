@@ -1,0 +1,57 @@
+import type { FileSettings } from '../../../core/table/layout.ts';
+import { sumOf } from '../../../core/parquet/write/chunk-metadata.ts';
+import { MiB } from '../../../core/units.ts';
+import type { ReadSizes, Rows } from './runs.ts';
+
+/** How a task's memory is shared out. Garbage is not counted: the thread has an allowance of its own for that. */
+export interface Budget {
+  /** For all inputs that are open at once, rows that were sorted in memory included. */
+  readBytes: number;
+  /** For rows that are sorted in memory. A buffer that grows leaves as much again behind. */
+  sortBytes: number;
+  /** For the keys of equality deletes, before any rows are read. */
+  deleteBytes: number;
+  footerBytes: number;
+  /** How much a merge sorts at a time. */
+  gatherBytes: number;
+  /** The row groups to write, as stored. */
+  rowGroupBytes: number;
+}
+
+/** Below this, requests and batches are so small that a second pass over the rows is cheaper. */
+const MIN_STREAM_BYTES = MiB;
+const MAX_BATCH_BYTES = 4 * MiB;
+const MAX_FETCH_BYTES = 16 * MiB;
+const MAX_GATHER_BYTES = 6 * MiB;
+/** The writer holds a row group, its dictionaries, and parts of the one before that are being uploaded. */
+const WRITER_BYTES_PER_ROW_GROUP_BYTE = 2.5;
+
+export function budgetOf(memoryBytes: number, settings: FileSettings): Budget {
+  const rowGroupBytes = Math.min(settings.rowGroupBytes, Math.ceil(memoryBytes * 0.2));
+  const footerBytes = memoryBytes * 0.05;
+  const gatherBytes = Math.min(memoryBytes * 0.03, MAX_GATHER_BYTES);
+  const writerBytes = rowGroupBytes * WRITER_BYTES_PER_ROW_GROUP_BYTE;
+  const readBytes = memoryBytes - writerBytes - footerBytes - 2 * gatherBytes;
+  return { readBytes, sortBytes: readBytes / 2, deleteBytes: memoryBytes / 4, footerBytes, gatherBytes, rowGroupBytes };
+}
+
+/** The least that reading these parts in turn takes. */
+export function leastBytesFor(parts: readonly Rows[]): number {
+  return heldBytesOf(parts) + MIN_STREAM_BYTES;
+}
+
+/** Shares out what pages and dictionaries leave. A window is held twice while the next one arrives, and so is a batch. */
+export function readSizesFor(inputs: readonly (readonly Rows[])[], readBytes: number): ReadSizes {
+  const spareBytes = Math.max(
+    (readBytes - sumOf(inputs, heldBytesOf)) / inputs.length,
+    Math.min(MIN_STREAM_BYTES, readBytes),
+  );
+  return {
+    batchBytes: Math.min(spareBytes / 6, MAX_BATCH_BYTES),
+    fetchBytes: Math.min(spareBytes / 3, MAX_FETCH_BYTES),
+  };
+}
+
+function heldBytesOf(parts: readonly Rows[]): number {
+  return parts.reduce((most, part) => Math.max(most, part.heldBytes), 0);
+}

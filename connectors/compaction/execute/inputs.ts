@@ -1,0 +1,96 @@
+import type { ColumnBatch } from '../../../core/columns/batch.ts';
+import { takeBatch } from '../../../core/columns/take.ts';
+import { heldBytesOf } from '../../../core/parquet/read/memory.ts';
+import { DataFileReader, type TableFiles } from '../../../core/table/data-file-reader.ts';
+import type { DeletedRows } from '../../../core/table/deleted-rows.ts';
+import type { FooterMetadata } from '../../../core/table/footer-metadata.ts';
+import type { DataFile } from '../../../core/table/layout.ts';
+import { sumOf } from '../../../core/parquet/write/chunk-metadata.ts';
+import { KiB } from '../../../core/units.ts';
+import { isWorthCopying } from './copying.ts';
+import type { Job } from './job.ts';
+import type { ReadSizes, Rows, Run } from './runs.ts';
+import { surveyRowGroup, type Survey } from './survey.ts';
+
+/** What a file holds of the task's rows. */
+export interface FileRows {
+  runs: Run[];
+  unsorted: Rows[];
+  /** Deleted rows included. */
+  rowsRead: number;
+  rowsDeleted: number;
+  metadata: FooterMetadata;
+}
+
+/** About what a decoded footer takes for each chunk, and what is kept of the file's tail. */
+const FOOTER_BYTES_PER_CHUNK = KiB;
+const TAIL_BYTES = 64 * KiB;
+
+/** Turns files into rows that can be read later. Their footers are kept for as long as those fit the budget. */
+export class Inputs {
+  private readonly job: Job;
+  private readonly table: TableFiles;
+  private footerBytesLeft: number;
+  /** A file's row groups are mostly read one after another. */
+  private latest: DataFileReader | undefined;
+
+  constructor(job: Job, table: TableFiles) {
+    this.job = job;
+    this.table = table;
+    this.footerBytesLeft = job.budget.footerBytes;
+  }
+
+  async survey(file: DataFile, deleted?: DeletedRows): Promise<FileRows> {
+    const reader = await DataFileReader.open(this.table, file);
+    const open = this.opener(file, this.mayKeep(reader) ? reader : undefined);
+    const found: FileRows = { runs: [], unsorted: [], rowsRead: 0, rowsDeleted: 0, metadata: reader.parquet.keyValues };
+    for (const [index, group] of reader.parquet.footer.row_groups.entries()) {
+      const survey = await surveyRowGroup(this.job, reader, index, deleted);
+      found.rowsRead += survey.rowCount;
+      found.rowsDeleted += survey.deletedCount;
+      const rowCount = survey.rowCount - survey.deletedCount;
+      if (rowCount === 0) continue;
+      const sizeBytes = sumOf(group.columns, (chunk) => chunk.meta_data?.total_compressed_size ?? 0);
+      const { read, readEncoded } = this.readers(open, index, survey, deleted);
+      const rows: Rows = { rowCount, sizeBytes, heldBytes: heldBytesOf(group), read };
+      const mayCopy = rowCount === group.num_rows && isWorthCopying(this.job, reader.parquet, group, sizeBytes);
+      if (survey.ends) found.runs.push({ ...rows, ...survey.ends, readEncoded: mayCopy ? readEncoded : undefined });
+      else found.unsorted.push(rows);
+    }
+    return found;
+  }
+
+  private mayKeep({ file, parquet }: DataFileReader): boolean {
+    const chunkCount = parquet.footer.row_groups.length * parquet.leaves.length;
+    this.footerBytesLeft -= chunkCount * FOOTER_BYTES_PER_CHUNK + Math.min(file.sizeBytes, TAIL_BYTES);
+    return this.footerBytesLeft >= 0;
+  }
+
+  // The closures below are made apart from `survey`, or they would keep every footer alive.
+
+  private opener(file: DataFile, kept: DataFileReader | undefined): () => Promise<DataFileReader> {
+    return async () => {
+      if (kept) return kept;
+      return this.latest?.file === file ? this.latest : (this.latest = await DataFileReader.open(this.table, file));
+    };
+  }
+
+  private readers(
+    open: () => Promise<DataFileReader>,
+    index: number,
+    { rows, rowCount }: Survey,
+    deleted: DeletedRows | undefined,
+  ): Required<Pick<Run, 'read' | 'readEncoded'>> {
+    const { layout, order } = this.job;
+    const hasStrays = rowCount < rows.end - rows.start;
+    return {
+      readEncoded: async () => (await open()).parquet.readEncoded(index),
+      async *read(sizes: ReadSizes): AsyncGenerator<ColumnBatch> {
+        for await (const stored of (await open()).readRowGroup(index, layout.fields, { ...sizes, rows, deleted })) {
+          const batch = hasStrays ? takeBatch(stored, order.rowsInRange(stored)) : stored;
+          if (batch.length > 0) yield batch;
+        }
+      },
+    };
+  }
+}
