@@ -1,7 +1,9 @@
 import { z } from 'zod';
 import type { DataType, Field } from '../../core/columns/types.ts';
-import { stringList } from '../../core/config/options.ts';
-import { keyType } from './binary-key.ts';
+import { parsing, stringList } from '../../core/config/options.ts';
+import { chooseFrom } from '../../core/config/suggest.ts';
+import { VarveError } from '../../core/errors.ts';
+import { keyType } from './key-format.ts';
 import type { TopicOptions } from './options.ts';
 
 const PARTS = ['topic', 'partition', 'offset', 'timestamp', 'key', 'headers'] as const;
@@ -9,16 +11,9 @@ const PARTS = ['topic', 'partition', 'offset', 'timestamp', 'key', 'headers'] as
 /** A part of a record, other than its value, that can become a column. */
 export type RecordPart = (typeof PARTS)[number];
 
-const part = z.enum(PARTS);
-
-/** Column names by part. A plain `_` prefix will not do: Iceberg reserves `_partition`. */
 export const columnsOption = z
-  .union([
-    stringList
-      .pipe(z.array(part))
-      .transform((parts) => Object.fromEntries(parts.map((name) => [name, `kafka_${name}`]))),
-    z.partialRecord(part, z.string().min(1)),
-  ])
+  .union([stringList, z.record(z.string(), z.string().min(1))])
+  .transform(parsing(nameColumns))
   .optional()
   .describe(
     `Adds columns for any of ${PARTS.map((name) => `\`${name}\``).join(', ')}. A list names them \`kafka_topic\` ` +
@@ -55,4 +50,16 @@ export function columnFields(options: TopicOptions): Field[] {
     headers: HEADERS_TYPE,
   };
   return columnParts(options).map((name) => ({ name: options.columns![name]!, type: types[name], required: false }));
+}
+
+function nameColumns(given: string[] | Record<string, string>): Partial<Record<RecordPart, string>> {
+  // A plain `_` prefix will not do: Iceberg reserves `_partition`.
+  const names = Array.isArray(given) ? Object.fromEntries(given.map((part) => [part, `kafka_${part}`])) : given;
+  const unknown = Object.keys(names).find((part) => !PARTS.includes(part as RecordPart));
+  if (unknown !== undefined) {
+    throw new VarveError('config', `"${unknown}" is not a part of a record`, { fix: chooseFrom(unknown, PARTS) });
+  }
+  const repeated = Object.values(names).find((name, index, all) => all.indexOf(name) < index);
+  if (repeated) throw new VarveError('config', `gives two columns the name ${repeated}`, { fix: 'rename one of them' });
+  return names;
 }

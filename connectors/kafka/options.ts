@@ -5,7 +5,7 @@ import { messageOf, VarveError } from '../../core/errors.ts';
 import { HOUR_MS, SECOND_MS } from '../../core/units.ts';
 import { columnsOption } from './columns.ts';
 import { brokersOption, saslOption, sslOption, checkBrokerSchemes } from './connection-options.ts';
-import { keyFormatOptions } from './binary-key.ts';
+import { keyFormatOptions } from './key-format.ts';
 
 export type StartFrom = 'earliest' | 'latest' | { timeMs: number } | { group: string };
 
@@ -32,7 +32,8 @@ export const topicShape = {
     .optional()
     .describe('In place of `topics`, a regular expression that must match a whole name. New topics are picked up.'),
   start_from: z
-    .union([z.string().transform(parsing(parseStart)), z.strictObject({ group: z.string().min(1) })])
+    .union([z.string(), z.strictObject({ group: z.string().min(1) })])
+.transform(parsing(parseStart))
     .prefault('earliest')
     .describe(
       "Where a pipeline's first run starts: `earliest`, `latest`, a time such as `2026-05-04T10:00:00Z`, or " +
@@ -90,10 +91,12 @@ function checkPattern(pattern: string): string {
   }
 }
 
-function parseStart(text: string): StartFrom {
-  const word = text.trim().toLowerCase();
+function parseStart(given: string | { group: string }): StartFrom {
+  if (typeof given !== 'string') return given;
+  const text = given.trim();
+  const word = text.toLowerCase();
   if (word === 'earliest' || word === 'latest') return word;
-  const time = parseScalar(text.trim(), { kind: 'timestamp' });
+  const time = parseScalar(text, { kind: 'timestamp' });
   // Kafka gives negative times special meanings, and has no records that old.
   if ('value' in time) return { timeMs: Math.max(0, Math.ceil(Number(time.value) / 1000)) };
   throw new VarveError('config', `"${text}" is not a place to start from`, {

@@ -1,3 +1,4 @@
+import type { BadRecord } from '../../../core/pipeline/format.ts';
 import type { Assignment, RawBatch, Reader, ReaderContext } from '../../../core/pipeline/source.ts';
 import type { Runtime } from '../../../core/runtime.ts';
 import { KiB, MiB } from '../../../core/units.ts';
@@ -5,7 +6,7 @@ import { Cluster } from '../client/cluster.ts';
 import type { Dialer } from '../client/link.ts';
 import { columnParts } from '../columns.ts';
 import { within } from '../deadline.ts';
-import { type KeyFormat, openKeyFormat } from '../binary-key.ts';
+import { type KeyFormat, openKeyFormat } from '../key-format.ts';
 import type { TopicOptions } from '../options.ts';
 import type { TopicPartition } from '../partition.ts';
 import { Fetcher, type Slice } from './fetcher.ts';
@@ -87,7 +88,7 @@ class KafkaReader implements Reader {
       bytes: new Uint8Array(records.arena.bytes.buffer, records.arena.bytes.byteOffset, records.arena.length),
       starts: records.valueStarts,
       lengths: records.valueLengths,
-      columns: () => this.#columns.build(),
+      columns: (reject?: (bad: BadRecord) => void) => this.#columns.build(reject),
       describe: (record) => records.describe(record),
     };
   }

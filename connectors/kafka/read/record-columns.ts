@@ -9,8 +9,10 @@ import {
   StructBuilder,
 } from '../../../core/columns/builders.ts';
 import { grown } from '../../../core/columns/grow.ts';
+import type { BadRecord } from '../../../core/pipeline/format.ts';
+import { TOMBSTONE } from '../../../core/pipeline/source.ts';
 import type { RecordPart } from '../columns.ts';
-import type { KeyFormat, Keys } from '../binary-key.ts';
+import type { KeyFormat, Keys } from '../key-format.ts';
 import type { RecordView, Run } from './record-view.ts';
 import type { Records } from './records.ts';
 
@@ -45,17 +47,18 @@ export class RecordColumns {
     const lengths = withRoom(this.#keys.lengths);
     this.#forEach((view, record) => {
       starts[record] = view.keyStart;
-      lengths[record] = Math.max(view.keyLength, -1);
+      lengths[record] = Math.max(view.keyLength, TOMBSTONE);
     });
     this.#keys = { length, bytes: arena.bytes, starts, lengths };
     await this.#keyFormat.prepare(this.#keys);
   }
 
-  build(): Column[] {
-    return this.#parts.map((part) => this.#column(part));
+  /** `reject` hears of the records whose keys do not decode. */
+  build(reject?: (bad: BadRecord) => void): Column[] {
+    return this.#parts.map((part) => (part === 'key' ? this.#keyFormat!.decode(this.#keys, reject) : this.#column(part)));
   }
 
-  #column(part: RecordPart): Column {
+  #column(part: Exclude<RecordPart, 'key'>): Column {
     switch (part) {
       case 'topic':
         return this.#fillRuns(this.#topics, ({ split, firstRecord, endRecord }) => {
@@ -74,8 +77,6 @@ export class RecordColumns {
         return this.#fill(this.#longs, (view, record) => {
           if (view.hasTimestamp) this.#setTime(record, view.timestampMs);
         });
-      case 'key':
-        return this.#keyFormat!.decode(this.#keys);
       case 'headers':
         return this.#headersColumn();
     }
