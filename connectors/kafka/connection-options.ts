@@ -17,14 +17,7 @@ const MAX_PORT = 65_535;
 const BROKER = /^(?:(?<scheme>[\w+]+):\/\/)?(?:\[(?<ipv6>[\da-f:.]+)\]|(?<name>[\w.-]+))(?::(?<port>\d+))?\/?$/i;
 
 export const brokersOption = stringList
-  .transform(
-    parsing((items) =>
-      items
-        .flatMap((item) => item.split(/[\s;]+/))
-        .filter(Boolean)
-        .map(parseBroker),
-    ),
-  )
+  .transform(parsing(parseBrokers))
   .meta({ title: 'list of text' })
   .describe('Some of the brokers, as `host:port`. The rest are found through them.');
 
@@ -83,10 +76,15 @@ export function formatAddress({ host, port }: Address): string {
   return host.includes(':') ? `[${host}]:${port}` : `${host}:${port}`;
 }
 
-function parseBroker(text: string): Seed {
-  if (text.includes('@')) {
+function parseBrokers(items: string[]): Seed[] {
+  // Checked first, since any piece of an item may be part of a password.
+  if (items.some((item) => item.includes('@'))) {
     throw new VarveError('config', 'a broker address holds credentials', { fix: 'move them to the sasl option' });
   }
+  return items.flatMap((item) => item.match(/[^\s;]+/g) ?? [item]).map(parseBroker);
+}
+
+function parseBroker(text: string): Seed {
   const { scheme = '', ipv6, name, port = DEFAULT_PORT } = BROKER.exec(text)?.groups ?? {};
   const seed = { host: ipv6 ?? name, port: Number(port), scheme: scheme.toLowerCase() };
   // A host of digits alone is a port that was split from its host.

@@ -33,7 +33,7 @@ export const topicShape = {
     .describe('In place of `topics`, a regular expression that must match a whole name. New topics are picked up.'),
   start_from: z
     .union([z.string(), z.strictObject({ group: z.string().min(1) })])
-.transform(parsing(parseStart))
+    .transform(parsing(parseStart))
     .prefault('earliest')
     .describe(
       "Where a pipeline's first run starts: `earliest`, `latest`, a time such as `2026-05-04T10:00:00Z`, or " +

@@ -25,6 +25,8 @@ export async function openKafkajsDialer(options: KafkajsOptions, context: Contex
       const connectionPool = await cluster.connectionPoolBuilder.build({ host, port });
       const [connection] = connectionPool.pool;
       stopIdleSpinning(connection);
+      // The link is replaced before its sign-in runs out, so kafkajs need not sign in again under a fetch.
+      connection.reauthenticationThreshold = 0;
       signal.throwIfAborted();
       signal.addEventListener('abort', () => hangUp(connection));
       await connectAndSignIn(cluster, connectionPool);
@@ -60,6 +62,7 @@ async function seedsOf({ connectionPoolBuilder }: KafkajsCluster): Promise<Addre
 function linkOver(connection: KafkajsConnection, requestTimeout: number): Link {
   return {
     isOpen: () => connection.isConnected() && connection.socket?.destroyed === false,
+    lifetimeMs: connection.sessionLifetime.toNumber(),
     async exchange({ apiKey, apiVersion, body }) {
       let reply: Buffer | undefined;
       await connection.send({

@@ -23,6 +23,8 @@ export interface KafkajsPool extends Address {
 
 export interface KafkajsConnection {
   socket?: Socket;
+  sessionLifetime: { toNumber(): number };
+  reauthenticationThreshold: number;
   requestQueue: { pending: unknown[]; scheduleCheckPendingRequests(): void };
   isConnected(): boolean;
   rejectRequests(error: Error): void;

@@ -4,9 +4,11 @@ import { Admin, Producer } from '@platformatic/kafka';
 import { expect, vi } from 'vitest';
 import { SERVICES_HOME } from '../../scripts/services/install.ts';
 import { type ClusterSpec, startKafka } from '../../scripts/services/kafka.ts';
-import { ServerGroup, signalServer } from '../../scripts/services/servers.ts';
+import { isRunning, ServerGroup, signalServer } from '../../scripts/services/servers.ts';
 import { removeFolder } from '../../scripts/services/start.ts';
 import { services, uniqueName } from './services.ts';
+
+const ALL_REPLICAS = -1;
 
 type Bytes = string | Uint8Array;
 
@@ -119,7 +121,7 @@ export class TestKafka {
   }
 
   #newProducer(options: object) {
-    const producer = new Producer({ ...this.#clientOptions(), acks: -1, ...options });
+    const producer = new Producer({ ...this.#clientOptions(), ...options });
     this.#producers.push(producer);
     return producer;
   }
@@ -160,7 +162,7 @@ async function send(
     };
   });
   for (let start = 0; start < messages.length; start += perRequest) {
-    await sender.send({ messages: messages.slice(start, start + perRequest), compression });
+    await sender.send({ messages: messages.slice(start, start + perRequest), compression, acks: ALL_REPLICAS });
   }
 }
 
@@ -176,7 +178,11 @@ export async function startCluster(spec: Partial<Omit<ClusterSpec, 'folder'>> = 
     brokers,
     kafka,
     /** SIGTERM hands over the broker's partitions first; SIGKILL does not. Broker 1 is the controller, so spare it. */
-    stopBroker: (id: number, signal: 'SIGTERM' | 'SIGKILL') => signalServer(brokers[id - 1].server, signal),
+    async stopBroker(id: number, signal: 'SIGTERM' | 'SIGKILL') {
+      const { server } = brokers[id - 1];
+      signalServer(server, signal);
+      await eventually(() => expect(isRunning(server)).toBe(false));
+    },
     async stop() {
       await kafka.close();
       group.stop();

@@ -37,6 +37,9 @@ const APIS: Record<ApiName, { key: number; oldest: number; newest: number; path:
   describeGroups: { key: 15, oldest: 0, newest: 5, path: 'admin/describe-groups' },
 };
 
+/** Of the time for which a broker accepts a sign-in. */
+const LIFETIME_SHARE = 0.8;
+
 interface Api<Result> {
   async(...args: never[]): Promise<Result>;
 }
@@ -52,6 +55,7 @@ export class Broker {
   readonly #name: string;
   readonly #link: Link;
   readonly #versions: readonly VersionRange[];
+  readonly #expiresAtMs: number;
 
   static async greet(name: string, link: Link): Promise<Broker> {
     // Version 1 is old enough for every broker, and sends neither a client's name nor its version.
@@ -64,10 +68,12 @@ export class Broker {
     this.#name = name;
     this.#link = link;
     this.#versions = versions;
+    this.#expiresAtMs = performance.now() + (link.lifetimeMs * LIFETIME_SHARE || Infinity);
   }
 
+  /** False also shortly before the sign-in runs out: a new link is simpler than signing in again on a busy one. */
   isOpen(): boolean {
-    return this.#link.isOpen();
+    return this.#link.isOpen() && performance.now() < this.#expiresAtMs;
   }
 
   /** Error codes are left in the reply, because one partition's must not hide the others' answers. */

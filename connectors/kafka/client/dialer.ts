@@ -5,9 +5,6 @@ import { signIn } from './sasl.ts';
 import { SocketLink } from './socket-link.ts';
 import { loadTls } from './tls.ts';
 
-/** Of the time for which a broker accepts a sign-in. */
-const LIFETIME_SHARE = 0.8;
-
 export async function openDialer(options: ConnectionOptions, context: Context): Promise<Dialer> {
   const tls = await loadTls(options.ssl, context.folder);
   return {
@@ -15,8 +12,7 @@ export async function openDialer(options: ConnectionOptions, context: Context): 
     async dial(address, requestTimeoutMs, signal) {
       const link = new SocketLink(address, { clientId: options.client_id, tls, requestTimeoutMs, signal });
       await link.connected;
-      const lifetimeMs = options.sasl ? await signIn(link, options.sasl) : 0;
-      if (lifetimeMs > 0) link.expiresAtMs = Date.now() + lifetimeMs * LIFETIME_SHARE;
+      if (options.sasl) link.lifetimeMs = await signIn(link, options.sasl);
       return link;
     },
   };

@@ -18,6 +18,7 @@ const LASTING: Record<string, [ErrorKind, fix: string]> = {
 const SIGN_IN_REFUSALS = [
   'SASL_AUTHENTICATION_FAILED',
   'UNSUPPORTED_SASL_MECHANISM',
+  'ILLEGAL_SASL_STATE',
   'PLT_KFK_AUTHENTICATION',
   'KafkaJSSASLAuthenticationError',
 ];
@@ -55,17 +56,12 @@ export function connectionError(error: unknown, broker: string): VarveError {
   const marks = [root.name, root.code, root.type, root.apiId].map(String);
   if (marks.some((mark) => SIGN_IN_REFUSALS.includes(mark))) {
     return new VarveError('denied', `Kafka at ${broker} refused the credentials: ${reason}`, {
-      fix: 'check the mechanism, username and password under sasl',
+      fix: 'check the mechanism and credentials under sasl, and that this listener uses SASL',
     });
   }
   if (marks.some((mark) => TLS_REFUSAL.test(mark))) {
     return new VarveError('denied', `no trusted TLS connection to Kafka at ${broker}: ${reason}`, {
       fix: "check ssl.ca against the broker's certificate, and give ssl.cert and ssl.key if it asks for them",
-    });
-  }
-  if (marks.includes('ILLEGAL_SASL_STATE')) {
-    return new VarveError('config', `Kafka at ${broker} takes no credentials`, {
-      fix: 'remove sasl, or give the port of a listener that uses it',
     });
   }
   return new VarveError('unavailable', `no answer from Kafka at ${broker}: ${reason}`, {

@@ -13,6 +13,8 @@ export interface Link {
   /** Resolves with what follows the reply's correlation id. */
   exchange(request: Request): Promise<Buffer>;
   isOpen(): boolean;
+  /** For how long the broker accepts the sign-in, or 0 for as long as the link lasts. */
+  readonly lifetimeMs: number;
 }
 
 export interface Request {

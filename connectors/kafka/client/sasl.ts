@@ -6,7 +6,7 @@ import { asConnection, type Link } from './link.ts';
 type Credentials = NonNullable<ConnectionOptions['sasl']>;
 type Outcome = Library['saslAuthenticateV1'] extends { parseResponse(...args: never[]): infer Reply } ? Reply : never;
 
-/** Returns for how many milliseconds the broker accepts the sign-in, or 0 for as long as the connection lasts. */
+/** Returns the link's `lifetimeMs`. */
 export async function signIn(link: Link, credentials: Credentials): Promise<number> {
   const connection = asConnection(link);
   const handshake = await load<Library['saslHandshakeV1']>('apis/security/sasl-handshake-v1');

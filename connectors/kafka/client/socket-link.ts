@@ -33,8 +33,7 @@ const TLS_ALERT = Buffer.of(0x15, 0x03);
  */
 export class SocketLink implements Link {
   readonly connected: Promise<void>;
-  /** When the broker will want the credentials again. A new connection is simpler than signing in on a busy one. */
-  expiresAtMs = Infinity;
+  lifetimeMs = 0;
   readonly #address: Address;
   readonly #clientId: Buffer;
   readonly #requestTimeoutMs: number;
@@ -73,7 +72,7 @@ export class SocketLink implements Link {
   }
 
   isOpen(): boolean {
-    return !this.#socket.destroyed && Date.now() < this.expiresAtMs;
+    return !this.#socket.destroyed;
   }
 
   async exchange({ apiKey, apiVersion, body, allocate }: Request): Promise<Buffer> {

@@ -34,9 +34,11 @@ export async function fetchGroupOffsets(
   }));
   const coordinator = await findCoordinator(cluster, groupId);
   const waitForTransactions = true;
-  const { groups } = await coordinator.ask('offsetFetch', [{ groupId, memberEpoch: -1, topics }], waitForTransactions);
-  checkCode(groups[0].errorCode, `group ${groupId}`);
-  const stored = checkedPartitions(groups[0].topics).filter(([, { committedOffset }]) => committedOffset >= 0n);
+  const reply = await coordinator.ask('offsetFetch', [{ groupId, memberEpoch: -1, topics }], waitForTransactions);
+  // Before Kafka 3.0 a reply is about one group, and has its fields at the top.
+  const group = reply.groups[0] ?? reply;
+  checkCode(group.errorCode, `group ${groupId}`);
+  const stored = checkedPartitions(group.topics).filter(([, { committedOffset }]) => committedOffset >= 0n);
   return new Map(stored.map(([place, { committedOffset }]) => [splitIdOf(place), Number(committedOffset)]));
 }
 

@@ -49,6 +49,7 @@ const BUFFERS_PER_BROKER = 2;
 const COPIES_PER_BROKER = BUFFERS_PER_BROKER + 1;
 const MOST_FETCH_BYTES = 4 * MiB;
 const LEAST_FETCH_BYTES = 16 * KiB;
+/** Much less would waste more of each turn on a batch that is cut short. */
 const PARTITION_BYTES = MiB;
 /** A service waits for this much, or for the time, so that a trickle does not cost a round trip for each record. */
 const WORTHWHILE_BYTES = 256 * KiB;
@@ -202,7 +203,7 @@ export class Fetcher {
   #limitsFor(cursors: readonly Cursor[], brokerCount: number): FetchLimits {
     const share = Math.floor(this.#memoryBytes / (COPIES_PER_BROKER * brokerCount));
     const maxBytes = Math.max(Math.min(share, MOST_FETCH_BYTES), LEAST_FETCH_BYTES);
-    const partitionMaxBytes = Math.min(maxBytes, PARTITION_BYTES);
+    const partitionMaxBytes = Math.max(Math.min(maxBytes, PARTITION_BYTES), Math.floor(maxBytes / cursors.length));
     const hasRecordsWaiting = cursors.some(({ next, split }) => next < split.end);
     const minBytes = hasRecordsWaiting ? 1 : Math.min(WORTHWHILE_BYTES, partitionMaxBytes);
     return { waitMs: WAIT_MS, minBytes, maxBytes, partitionMaxBytes };

@@ -104,7 +104,7 @@ export function splitBatches(
 
 /** A `VarveError` says in full what is wrong with the batch; any other error means damage. */
 export function unreadableBatch(label: string, offset: number, error: unknown): VarveError {
-  const wayOut = 'move past it with `varve position FILE set`, which loses its records';
+  const wayOut = 'move past it with `varve position FILE set --split ID --to OFFSET`, which loses its records';
   const [problem, fix] =
     error instanceof VarveError
       ? [error.message, `${error.fix}, and ${wayOut}`]

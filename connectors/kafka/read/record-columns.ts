@@ -55,7 +55,9 @@ export class RecordColumns {
 
   /** `reject` hears of the records whose keys do not decode. */
   build(reject?: (bad: BadRecord) => void): Column[] {
-    return this.#parts.map((part) => (part === 'key' ? this.#keyFormat!.decode(this.#keys, reject) : this.#column(part)));
+    return this.#parts.map((part) =>
+      part === 'key' ? this.#keyFormat!.decode(this.#keys, reject) : this.#column(part),
+    );
   }
 
   #column(part: Exclude<RecordPart, 'key'>): Column {
