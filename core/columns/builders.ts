@@ -176,6 +176,8 @@ export class ListBuilder extends ColumnBuilder {
   readonly elements: ColumnBuilder;
   private starts: Int32Array = new Int32Array(0);
   private elementCount = 0;
+  /** Kept here because `reserve` sees every kind of builder, which makes it slow. */
+  private elementRoom = 0;
 
   constructor(elements: ColumnBuilder) {
     super();
@@ -190,7 +192,10 @@ export class ListBuilder extends ColumnBuilder {
 
   /** Adds a null element to the latest list, and returns its slot in `elements`. */
   addElement(): number {
-    this.elements.reserve(this.elementCount + 1);
+    if (this.elementCount === this.elementRoom) {
+      this.elements.reserve(this.elementCount + 1);
+      this.elementRoom = this.elements.validity.length;
+    }
     return this.elementCount++;
   }
 

@@ -2,6 +2,7 @@ import { viewOf, type ByteEntries } from './batch.ts';
 import { grown } from './grow.ts';
 
 const WORD_BYTES = 4;
+const LONG_BYTES = 8;
 const FIRST_ENTRIES = 64;
 const HASH_MULTIPLIER = 0x9e3779b1;
 const EMPTY = -1;
@@ -22,14 +23,9 @@ export class EntryBuilder {
 
   /** Adds an entry and returns its code. `intern` will not find it. */
   append(source: DataView, start: number, end: number): number {
-    let at = this.byteLength;
+    const at = this.byteLength;
     this.reserve(at + end - start);
-    const { view } = this;
-    for (; start + WORD_BYTES <= end; start += WORD_BYTES, at += WORD_BYTES) {
-      view.setInt32(at, source.getInt32(start, true), true);
-    }
-    while (start < end) view.setUint8(at++, source.getUint8(start++));
-    this.offsets[this.count + 1] = at;
+    this.offsets[this.count + 1] = copyBytes(source, start, end, this.view, at);
     return this.count++;
   }
 
@@ -75,13 +71,22 @@ export class EntryBuilder {
 
   private equals(code: number, source: DataView, start: number, end: number): boolean {
     const { view } = this;
-    let at = this.offsets[code];
-    if (this.offsets[code + 1] - at !== end - start) return false;
-    for (; start + WORD_BYTES <= end; start += WORD_BYTES, at += WORD_BYTES) {
-      if (view.getInt32(at, true) !== source.getInt32(start, true)) return false;
+    const at = this.offsets[code];
+    const length = end - start;
+    if (this.offsets[code + 1] - at !== length) return false;
+    if (length < WORD_BYTES) return shortWord(view, at, length) === shortWord(source, start, length);
+    if (length < LONG_BYTES) {
+      const last = length - WORD_BYTES;
+      return (
+        view.getInt32(at, true) === source.getInt32(start, true) &&
+        view.getInt32(at + last, true) === source.getInt32(start + last, true)
+      );
     }
-    while (start < end) if (view.getUint8(at++) !== source.getUint8(start++)) return false;
-    return true;
+    const last = length - LONG_BYTES;
+    for (let done = 0; done < last; done += LONG_BYTES) {
+      if (view.getBigInt64(at + done, true) !== source.getBigInt64(start + done, true)) return false;
+    }
+    return view.getBigInt64(at + last, true) === source.getBigInt64(start + last, true);
   }
 
   private reserve(byteLength: number): void {
@@ -106,12 +111,47 @@ export class EntryBuilder {
   }
 }
 
+// Short values make a call to the runtime cost more than these loops do. Each ends with one access that overlaps those
+// before it, which spares a loop over the last bytes. The compiler keeps the bigints in registers.
+
+/** Returns the offset in `target` after the copy. */
+export function copyBytes(source: DataView, start: number, end: number, target: DataView, at: number): number {
+  const length = end - start;
+  if (length >= LONG_BYTES) {
+    const last = length - LONG_BYTES;
+    for (let done = 0; done < last; done += LONG_BYTES) {
+      target.setBigInt64(at + done, source.getBigInt64(start + done, true), true);
+    }
+    target.setBigInt64(at + last, source.getBigInt64(start + last, true), true);
+  } else if (length >= WORD_BYTES) {
+    target.setInt32(at, source.getInt32(start, true), true);
+    target.setInt32(at + length - WORD_BYTES, source.getInt32(end - WORD_BYTES, true), true);
+  } else {
+    for (let done = 0; done < length; done++) target.setUint8(at + done, source.getUint8(start + done));
+  }
+  return at + length;
+}
+
 function hashBytes(source: DataView, start: number, end: number): number {
-  let hash = end - start;
-  for (; start + WORD_BYTES <= end; start += WORD_BYTES) hash = mix(hash ^ source.getInt32(start, true));
-  let tail = 0;
-  while (start < end) tail = (tail << 8) | source.getUint8(start++);
-  return mix(mix(hash ^ tail));
+  const length = end - start;
+  if (length < WORD_BYTES) return mix(mix(shortWord(source, start, length)));
+  // Two chains, so that the processor can work on both at once.
+  let even = length;
+  let odd = 0;
+  for (; start + LONG_BYTES < end; start += LONG_BYTES) {
+    even = mix(even ^ source.getInt32(start, true));
+    odd = mix(odd ^ source.getInt32(start + WORD_BYTES, true));
+  }
+  even = mix(even ^ source.getInt32(Math.min(start, end - WORD_BYTES), true));
+  odd = mix(odd ^ source.getInt32(end - WORD_BYTES, true));
+  return mix(mix(even) ^ odd);
+}
+
+/** Up to three bytes and their count, as one word. */
+function shortWord(source: DataView, start: number, length: number): number {
+  if (length === 0) return 0;
+  const middle = source.getUint8(start + (length >> 1));
+  return (length << 24) | (source.getUint8(start) << 16) | (middle << 8) | source.getUint8(start + length - 1);
 }
 
 function mix(word: number): number {

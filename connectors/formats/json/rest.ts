@@ -1,8 +1,8 @@
 import { viewOf } from '../../../core/columns/batch.ts';
+import { copyBytes } from '../../../core/columns/entries.ts';
 import { grown } from '../../../core/columns/grow.ts';
 import { CLOSE_BRACE, COMMA, OPEN_BRACE } from '../../../core/columns/parse/ascii.ts';
 
-const WORD_BYTES = 4;
 /** For a brace or a comma, and for what `JsonSyntax` reads past the end. */
 const SPARE_BYTES = 8;
 
@@ -24,7 +24,7 @@ export class RestText {
   /** Adds `"key": value`. */
   add(source: DataView, start: number, end: number): void {
     this.reserve(end - start);
-    this.length = this.copy(source, start, end, this.length);
+    this.length = copyBytes(source, start, end, this.view, this.length);
     this.bytes[this.length++] = COMMA;
   }
 
@@ -33,7 +33,7 @@ export class RestText {
     const shift = valueStart - keyStart + 1;
     this.reserve(shift);
     this.bytes.copyWithin(mark + shift, mark, this.length);
-    this.bytes[this.copy(source, keyStart, valueStart, mark)] = OPEN_BRACE;
+    this.bytes[copyBytes(source, keyStart, valueStart, this.view, mark)] = OPEN_BRACE;
     this.length += shift;
     this.closeObject();
     this.bytes[this.length++] = COMMA;
@@ -42,15 +42,6 @@ export class RestText {
   /** Turns the last comma into a closing brace. */
   closeObject(): void {
     this.bytes[this.length - 1] = CLOSE_BRACE;
-  }
-
-  private copy(source: DataView, start: number, end: number, at: number): number {
-    const { view } = this;
-    for (; start + WORD_BYTES <= end; start += WORD_BYTES, at += WORD_BYTES) {
-      view.setInt32(at, source.getInt32(start, true), true);
-    }
-    while (start < end) view.setUint8(at++, source.getUint8(start++));
-    return at;
   }
 
   private reserve(more: number): void {

@@ -1,12 +1,20 @@
-import type { BytesBuilder, ListBuilder, NumberBuilder, StructBuilder } from '../../../core/columns/builders.ts';
+import type {
+  BytesBuilder,
+  Int64Builder,
+  ListBuilder,
+  NumberBuilder,
+  StructBuilder,
+} from '../../../core/columns/builders.ts';
 import { MISSING, type Misfit } from '../../../core/columns/parse/misfit.ts';
 import type { NewFieldPolicy } from '../../../core/pipeline/format.ts';
 import { MapKeys } from './map-keys.ts';
+import { readPlainDouble, readPlainInteger } from './plain-numbers.ts';
 import { RestText } from './rest.ts';
 import { StringContent } from './string-content.ts';
 import type { JsonSyntax } from './syntax.ts';
 import type { JsonKind, Target } from './target.ts';
 
+const SPACE = 0x20;
 const QUOTE = 0x22;
 const COMMA = 0x2c;
 const MINUS = 0x2d;
@@ -44,6 +52,7 @@ export class RecordScanner {
   private readonly newFields: NewFieldPolicy;
   private readonly text = new StringContent();
   private readonly mapKeys = new Map<Target, MapKeys>();
+  private valueStart = 0;
 
   constructor(syntax: JsonSyntax, newFields: NewFieldPolicy) {
     this.syntax = syntax;
@@ -63,37 +72,60 @@ export class RecordScanner {
       const keyStart = at;
       // Records mostly keep their order, so the key that came here last time is tried first.
       let member = previous === undefined ? struct.first : previous.next;
-      at = member === undefined ? FAILED : member.skipOwnKey(view, keyStart);
-      if (at >= 0) {
-        at = syntax.skipSpace(at);
-      } else {
-        const keyEnd = syntax.skipKey(keyStart);
-        if (keyEnd < 0) return FAILED;
-        member = this.findMember(struct, keyStart, keyEnd);
-        at = syntax.skipColon(keyEnd);
+      at = member === undefined ? FAILED : member.key.skip(view, keyStart);
+      if (at < 0) {
+        member = this.findMember(struct, keyStart);
+        at = this.valueStart;
         if (at < 0) return FAILED;
-        if (member === undefined) at = this.readStranger(struct, keyStart, keyEnd, at);
-        else if (previous === undefined) struct.first = member;
-        else previous.next = member;
+        if (member !== undefined && previous === undefined) struct.first = member;
+        else if (member !== undefined) previous!.next = member;
       }
-      if (member !== undefined) {
+      if (view.getUint8(at) <= SPACE) at = syntax.skipSpace(at);
+      if (member === undefined) {
+        at = this.readStranger(struct, keyStart, at);
+      } else {
         previous = member;
-        at = this.readMember(member, slot, keyStart, at);
+        const plainEnd = this.readPlainNumber(member, slot, at);
+        at = plainEnd >= 0 ? plainEnd : this.readMember(member, slot, keyStart, at);
       }
       if (at < 0) return FAILED;
       const isTight = view.getUint8(at) === COMMA && view.getUint8(at + 1) === QUOTE;
       at = isTight ? at + 1 : syntax.skipComma(at, CLOSE_BRACE);
       if (at < 0) return FAILED;
     }
-    for (const child of struct.requiredChildren) {
-      if (child.builder.validity[slot] === 0) return this.refuse(child, MISSING, at, at);
-    }
-    return at + 1;
+    return struct.requiredChildren.length === 0 ? at + 1 : this.checkRequired(struct, slot, at + 1);
   }
 
-  private findMember(struct: Target, keyStart: number, keyEnd: number): Target | undefined {
-    const { text } = this;
-    return text.read(this.syntax, keyStart, keyEnd) ? struct.memberNamed(text.view, text.start, text.end) : undefined;
+  private checkRequired(struct: Target, slot: number, end: number): number {
+    for (const child of struct.requiredChildren) {
+      if (child.builder.validity[slot] === 0) return this.refuse(child, MISSING, end, end);
+    }
+    return end;
+  }
+
+  private readPlainNumber({ kind, plainInteger, builder }: Target, slot: number, at: number): number {
+    const { view } = this.syntax;
+    if (kind === 'double') return readPlainDouble(view, at, builder as NumberBuilder<'float64'>, slot);
+    return plainInteger === undefined
+      ? FAILED
+      : readPlainInteger(view, at, plainInteger, builder as Int64Builder, slot);
+  }
+
+  /** Sets `valueStart`, which is negative if the key or its colon is malformed. */
+  private findMember(struct: Target, keyStart: number): Target | undefined {
+    const { syntax, text } = this;
+    const members = struct.members!;
+    let member = syntax.view.getUint8(keyStart) === QUOTE ? members.spelledAt(syntax.view, keyStart) : undefined;
+    if (member !== undefined) {
+      this.valueStart = members.keyEnd;
+      return member;
+    }
+    const keyEnd = syntax.skipKey(keyStart);
+    this.valueStart = keyEnd < 0 ? FAILED : syntax.skipColon(keyEnd);
+    if (this.valueStart < 0 || !text.read(syntax, keyStart, keyEnd)) return undefined;
+    member = members.named(text.view, text.start, text.end);
+    member?.key.respell(syntax.view, keyStart, syntax.skipSpace(keyEnd) + 1);
+    return member;
   }
 
   private readMember(member: Target, slot: number, keyStart: number, start: number): number {
@@ -121,11 +153,11 @@ export class RecordScanner {
   }
 
   /** Reads the value of a key that the struct lacks. */
-  private readStranger(struct: Target, keyStart: number, keyEnd: number, start: number): number {
+  private readStranger(struct: Target, keyStart: number, start: number): number {
     const { syntax } = this;
     const end = syntax.skipValue(start, struct.depth + 1);
     if (end < 0 || this.newFields === 'ignore') return end;
-    if (this.newFields === 'reject') return this.refuse(struct, undefined, keyStart, keyEnd);
+    if (this.newFields === 'reject') return this.refuse(struct, undefined, keyStart, syntax.skipString(keyStart));
     if (syntax.view.getUint8(start) !== LOWER_N) this.rest.add(syntax.view, keyStart, end);
     return end;
   }
@@ -149,9 +181,11 @@ export class RecordScanner {
     if (writeText === undefined) return this.wrongKind(target, 'text', start);
     const end = syntax.skipString(start);
     if (end < 0) return FAILED;
-    let misfit: Misfit | undefined;
-    if (!syntax.hasEscapes) misfit = writeText(slot, syntax.view, start + 1, end - 1);
-    else misfit = text.read(syntax, start, end) ? writeText(slot, text.view, text.start, text.end) : HALF_CHARACTER;
+    if (target.kind === 'string' && !syntax.hasEscapes) {
+      (target.builder as BytesBuilder).set(slot, syntax.view, start + 1, end - 1);
+      return end;
+    }
+    const misfit = text.read(syntax, start, end) ? writeText(slot, text.view, text.start, text.end) : HALF_CHARACTER;
     return misfit === undefined ? end : this.reject(target, misfit, start, end);
   }
 
@@ -206,7 +240,8 @@ export class RecordScanner {
   }
 
   private readElement(element: Target, slot: number, start: number): number {
-    const end = this.readValue(element, slot, start);
+    const plainEnd = this.readPlainNumber(element, slot, start);
+    const end = plainEnd >= 0 ? plainEnd : this.readValue(element, slot, start);
     const isMissing = end >= 0 && element.field.required && element.builder.validity[slot] === 0;
     return isMissing ? this.refuse(element, MISSING, start, end) : end;
   }

@@ -1,0 +1,104 @@
+import { viewOf } from '../../../core/columns/batch.ts';
+import { EntryBuilder } from '../../../core/columns/entries.ts';
+
+const WORD_BYTES = 4;
+const EACH_BYTE = 0x01010101;
+const TOP_BITS = 0x80808080 | 0;
+const QUOTES = 0x22222222;
+const HASH_MULTIPLIER = 0x9e3779b1 | 0;
+const SLOTS_FOR_EACH_MEMBER = 4;
+/** Where producers spell a key in different ways, following each change would cost more than it saves. */
+const MAX_RESPELLINGS = 4;
+
+/** `"name":` as the records spell it, to be compared a word at a time. */
+export class KeySpelling {
+  /** Whole words, and then the last four bytes. */
+  private words = new Int32Array(0);
+  private length = 0;
+  private respellings = 0;
+
+  constructor(name: string) {
+    // Padding makes an empty name fill a word. It then matches only where a space follows.
+    const key = Buffer.from(`${JSON.stringify(name)}:`.padEnd(WORD_BYTES));
+    this.spell(viewOf(key), 0, key.length);
+  }
+
+  /** The offset past the key if it stands at `at`, or else -1. */
+  skip(view: DataView, at: number): number {
+    const { words } = this;
+    const last = words.length - 1;
+    for (let index = 0; index < last; index++) {
+      if (view.getInt32(at + index * WORD_BYTES, true) !== words[index]) return -1;
+    }
+    const end = at + this.length;
+    return view.getInt32(end - WORD_BYTES, true) === words[last] ? end : -1;
+  }
+
+  /** Takes up another spelling, such as one with escapes or with a space before the colon. */
+  respell(view: DataView, start: number, end: number): void {
+    if (this.respellings === MAX_RESPELLINGS || end - start < WORD_BYTES) return;
+    this.respellings++;
+    this.spell(view, start, end);
+  }
+
+  private spell(view: DataView, start: number, end: number): void {
+    this.length = end - start;
+    this.words = Int32Array.from({ length: Math.ceil(this.length / WORD_BYTES) }, (_, index) =>
+      view.getInt32(Math.min(start + index * WORD_BYTES, end - WORD_BYTES), true),
+    );
+  }
+}
+
+/** The members of a struct, by key. */
+export class Members<Member extends { field: { name: string }; key: KeySpelling }> {
+  /** Where the key that `spelledAt` found ends. */
+  keyEnd = 0;
+  private readonly members: readonly Member[];
+  private readonly names = new EntryBuilder();
+  /** Open addressing, by `hashKey`. */
+  private readonly slots: (Member | undefined)[];
+  private readonly shift: number;
+
+  constructor(members: readonly Member[]) {
+    this.members = members;
+    this.shift = Math.clz32(members.length * SLOTS_FOR_EACH_MEMBER + 1);
+    this.slots = Array.from({ length: 2 ** (32 - this.shift) + members.length }, () => undefined);
+    for (const member of members) {
+      const name = Buffer.from(member.field.name);
+      this.names.intern(viewOf(name), 0, name.length);
+      let slot = hashKey(viewOf(Buffer.from(`${JSON.stringify(member.field.name)}    `)), 0) >>> this.shift;
+      while (this.slots[slot] !== undefined) slot++;
+      this.slots[slot] = member;
+    }
+  }
+
+  /** The quick way, which finds only a key in its usual spelling. */
+  spelledAt(view: DataView, at: number): Member | undefined {
+    const { slots } = this;
+    for (let slot = hashKey(view, at) >>> this.shift; ; slot++) {
+      const member = slots[slot];
+      if (member === undefined) return undefined;
+      this.keyEnd = member.key.skip(view, at);
+      if (this.keyEnd >= 0) return member;
+    }
+  }
+
+  named(source: DataView, start: number, end: number): Member | undefined {
+    const code = this.names.find(source, start, end);
+    return code < 0 ? undefined : this.members[code];
+  }
+}
+
+/** Of the bytes after the quote at `at`, up to the next quote or zero byte. */
+function hashKey(view: DataView, at: number): number {
+  let hash = 0;
+  for (at++; ; at += WORD_BYTES) {
+    const word = view.getInt32(at, true);
+    const unquoted = word ^ QUOTES;
+    const stops = (((unquoted - EACH_BYTE) & ~unquoted) | ((word - EACH_BYTE) & ~word)) & TOP_BITS;
+    // With no stop, this keeps the whole word.
+    const kept = word & (((stops & (0 - stops)) - 1) | 0);
+    hash = Math.imul(hash ^ (hash >>> 15) ^ kept, HASH_MULTIPLIER);
+    if (stops !== 0) return hash;
+  }
+}
