@@ -3,8 +3,7 @@ import { decimal, decimalText } from '../schemas/decimals.ts';
 import { mapValues } from '../schemas/map-values.ts';
 import { countedTime, DATE, relabelled, spelled } from '../schemas/meanings.ts';
 import { scalarShape, type Meaning, type Shape } from '../schemas/shape.ts';
-import { readInt } from './read.ts';
-import * as wire from './wire.ts';
+import { readInt, Wire } from './read.ts';
 
 /** Bytes that hold, in Avro's own encoding, an unscaled number and then its scale. */
 const BIG_DECIMAL: Meaning = {
@@ -38,23 +37,23 @@ const MEANINGS = new Map<string, Meaning>([
 ]);
 
 const DURATION: Shape = {
-  wire: wire.RECORD,
+  wire: Wire.RECORD,
   holds: { kind: 'struct' },
   members: ['months', 'days', 'milliseconds'].map((name) => ({
     name,
-    shape: scalarShape(wire.UINT32, { kind: 'long' }),
+    shape: scalarShape(Wire.UINT32, { kind: 'long' }),
   })),
 };
 
 /** As Avro prescribes, a logical type that is unknown or invalid leaves the shape as it is. */
 export function withLogicalType(shape: Shape, { logicalType, precision, scale = 0 }: Record<string, unknown>): Shape {
-  if (shape.wire === wire.NULL) return shape;
-  if (logicalType === 'decimal' && (shape.wire === wire.BYTES || shape.wire === wire.FIXED)) {
+  if (shape.wire === Wire.NULL) return shape;
+  if (logicalType === 'decimal' && (shape.wire === Wire.BYTES || shape.wire === Wire.FIXED)) {
     const [digits, places] = [Number(precision), Number(scale)];
     const isValid = Number.isInteger(digits) && Number.isInteger(places) && digits > 0 && places <= digits;
     return isValid ? { ...shape, meaning: decimal(digits, places) } : shape;
   }
-  const key = `${logicalType} ${shape.wire === wire.FIXED ? `fixed(${shape.size})` : shape.holds.kind}`;
+  const key = `${logicalType} ${shape.wire === Wire.FIXED ? `fixed(${shape.size})` : shape.holds.kind}`;
   if (key === 'duration fixed(12)') return { ...DURATION };
   const meaning = MEANINGS.get(key);
   return meaning ? { ...shape, meaning } : shape;

@@ -7,41 +7,80 @@ import type {
 } from '../../../core/columns/builders.ts';
 import { CUT_OFF, unzigzag, type Cursor, type Fault } from '../schemas/cursor.ts';
 import { NONE, RECURSIVE, setBoolean, setInt, type Nest, type Target } from '../schemas/target.ts';
-import * as wire from './wire.ts';
+
+// The compiler folds a module's own constants, but loads imported or exported ones on each use.
+
+/** How Avro lays out each kind of value. */
+const NULL = 0;
+const BOOLEAN = 1;
+const INT = 2;
+const LONG = 3;
+const FLOAT = 4;
+const DOUBLE = 5;
+const BYTES = 6;
+const STRING = 7;
+const FIXED = 8;
+const ENUM = 9;
+const RECORD = 10;
+/** Arrays and maps alike. */
+const BLOCKS = 11;
+/** With more than one branch besides null. Any other union is its member's `number` and `nullBranch`. */
+const UNION = 12;
+/** A part of a `duration`. */
+const UINT32 = 13;
+
+export const Wire = {
+  NULL,
+  BOOLEAN,
+  INT,
+  LONG,
+  FLOAT,
+  DOUBLE,
+  BYTES,
+  STRING,
+  FIXED,
+  ENUM,
+  RECORD,
+  BLOCKS,
+  UNION,
+  UINT32,
+};
 
 export const NO_SUCH_BRANCH: Fault = { cause: 'the union has no such branch' };
 const NO_SUCH_SYMBOL: Fault = { cause: 'the enum has no such symbol' };
 const NOT_BOOLEAN: Fault = { cause: 'a boolean is neither 0 nor 1' };
 const NOT_INT: Fault = { cause: 'an int, length or count is longer than 32 bits' };
 
-/** Reads one Avro value. */
+/** Reads one Avro value. It keeps to the commonest types, so as to be small enough to be inlined. */
 export function readAvro(cursor: Cursor, target: Target, slot: number): void {
+  const { wire, builder } = target;
+  if (wire === DOUBLE) cursor.storeDouble(builder as NumberBuilder<'float64'>, slot);
+  else if (wire === LONG) cursor.storeZigzag(builder as Int64Builder, slot);
+  else if (wire === STRING) cursor.storeText(builder as BytesBuilder, slot, readInt(cursor));
+  else readRarerValue(cursor, target, slot);
+}
+
+function readRarerValue(cursor: Cursor, target: Target, slot: number): void {
   switch (target.wire) {
-    case wire.LONG:
-      return cursor.storeZigzag(target.builder as Int64Builder, slot);
-    case wire.STRING:
-      return cursor.storeText(target.builder as BytesBuilder, slot, readInt(cursor));
-    case wire.DOUBLE:
-      return cursor.storeDouble(target.builder as NumberBuilder<'float64'>, slot);
-    case wire.INT:
-      return setInt(target.builder as NumberBuilder<'int32'>, slot, readInt(cursor));
-    case wire.RECORD:
+    case RECORD:
       return readRecord(cursor, target, slot);
-    case wire.BLOCKS:
+    case BLOCKS:
       return readBlocks(cursor, target, slot);
-    case wire.BOOLEAN:
+    case INT:
+      return setInt(target.builder as NumberBuilder<'int32'>, slot, readInt(cursor));
+    case BOOLEAN:
       return readBoolean(cursor, target.builder as NumberBuilder<'boolean'>, slot);
-    case wire.FLOAT:
+    case FLOAT:
       return cursor.storeFloat(target.builder as NumberBuilder<'float32'>, slot);
-    case wire.BYTES:
+    case BYTES:
       return cursor.storeBytes(target.builder as BytesBuilder, slot, readInt(cursor));
-    case wire.FIXED:
+    case FIXED:
       return cursor.storeBytes(target.builder as BytesBuilder, slot, target.size);
-    case wire.ENUM:
+    case ENUM:
       return readEnum(cursor, target, slot);
-    case wire.UNION:
+    case UNION:
       return readUnion(cursor, target, slot);
-    case wire.UINT32:
+    case UINT32:
       return (target.builder as Int64Builder).setWords(slot, cursor.word(), 0);
     case RECURSIVE:
       return setInt(target.builder as NumberBuilder<'int32'>, slot, (target.nest as Nest).add(cursor, readAvro));
@@ -68,6 +107,10 @@ function readRecord(cursor: Cursor, { builder, children }: Target, slot: number)
 /** Reads the branch of a union of one type with null, if the member is one. */
 function hasValue(cursor: Cursor, { number, nullBranch }: Target): boolean {
   if (number === NONE) return true;
+  if (cursor.at < cursor.end && cursor.bytes[cursor.at] === number * 2) {
+    cursor.at++;
+    return true;
+  }
   const branch = readInt(cursor);
   if (branch === number) return true;
   if (branch !== nullBranch || branch === NONE) cursor.fail(NO_SUCH_BRANCH);

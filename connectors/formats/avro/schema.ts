@@ -4,22 +4,22 @@ import type { SchemaText } from '../registry/client.ts';
 import { enumerated } from '../schemas/meanings.ts';
 import { scalarShape, type Member, type Shape } from '../schemas/shape.ts';
 import { withinLimits } from '../schemas/targets.ts';
+import { Wire } from './read.ts';
 import { withLogicalType } from './logical-types.ts';
-import * as wire from './wire.ts';
 
 type Json = Record<string, unknown>;
 /** A type in the place where it is used. */
 type Use = Omit<Member, 'name'>;
 
 const PRIMITIVES = new Map<unknown, [wire: number, holds: PrimitiveType]>([
-  ['null', [wire.NULL, { kind: 'string' }]],
-  ['boolean', [wire.BOOLEAN, { kind: 'boolean' }]],
-  ['int', [wire.INT, { kind: 'int' }]],
-  ['long', [wire.LONG, { kind: 'long' }]],
-  ['float', [wire.FLOAT, { kind: 'float' }]],
-  ['double', [wire.DOUBLE, { kind: 'double' }]],
-  ['bytes', [wire.BYTES, { kind: 'binary' }]],
-  ['string', [wire.STRING, { kind: 'string' }]],
+  ['null', [Wire.NULL, { kind: 'string' }]],
+  ['boolean', [Wire.BOOLEAN, { kind: 'boolean' }]],
+  ['int', [Wire.INT, { kind: 'int' }]],
+  ['long', [Wire.LONG, { kind: 'long' }]],
+  ['float', [Wire.FLOAT, { kind: 'float' }]],
+  ['double', [Wire.DOUBLE, { kind: 'double' }]],
+  ['bytes', [Wire.BYTES, { kind: 'binary' }]],
+  ['string', [Wire.STRING, { kind: 'string' }]],
 ]);
 
 /**
@@ -30,7 +30,7 @@ export function parseAvroSchema({ text, references }: SchemaText): Shape {
   const parser = new SchemaParser();
   for (const reference of references.values()) parser.parse(JSON.parse(reference), '');
   const root = parser.parse(JSON.parse(text), '');
-  const isRow = root.shape.wire === wire.RECORD && root.number === undefined && !root.shape.meaning;
+  const isRow = root.shape.wire === Wire.RECORD && root.number === undefined && !root.shape.meaning;
   if (isRow || (root.shape.isUnion && root.nullBranch === undefined)) return withinLimits(root.shape);
   return withinLimits(recordOf([{ name: 'value', ...root }]));
 }
@@ -64,7 +64,7 @@ class SchemaParser {
         return this.parseArray(definition, namespace);
       case 'map':
         return mapOf([
-          { name: 'key', shape: scalarShape(wire.STRING, { kind: 'string' }) },
+          { name: 'key', shape: scalarShape(Wire.STRING, { kind: 'string' }) },
           { name: 'value', ...this.parse(definition.values, namespace) },
         ]);
       default:
@@ -83,7 +83,7 @@ class SchemaParser {
       names.add(field.name);
       const use = this.parse(field.type, inner, field);
       // A field that is always null takes no bytes, and needs no column.
-      if (use.shape.wire !== wire.NULL || use.number !== undefined) shape.members.push({ name: field.name, ...use });
+      if (use.shape.wire !== Wire.NULL || use.number !== undefined) shape.members.push({ name: field.name, ...use });
     }
     shape.meaning = connectMeaning(definition['connect.name'] ?? this.fullNames.get(shape), {}, 'struct');
     return shape;
@@ -99,22 +99,22 @@ class SchemaParser {
       (definition.items as Json)['connect.internal.type'] === 'MapEntry' ||
       this.fullNames.get(shape) === 'io.confluent.connect.avro.MapEntry';
     const hasPlainKey = isPair && shape.members[0].number === undefined && shape.members[0].shape.members.length === 0;
-    if (isMap && hasPlainKey && shape.members[0].shape.wire !== wire.RECORD) return mapOf(shape.members);
-    return { wire: wire.BLOCKS, holds: { kind: 'list' }, members: [{ name: 'element', ...element }] };
+    if (isMap && hasPlainKey && shape.members[0].shape.wire !== Wire.RECORD) return mapOf(shape.members);
+    return { wire: Wire.BLOCKS, holds: { kind: 'list' }, members: [{ name: 'element', ...element }] };
   }
 
   private parseUnion(branches: unknown[], namespace: string, beside: Json): Use {
     const uses = branches.map((branch) => this.parse(branch, namespace, beside));
     if (uses.some((use) => use.number !== undefined || use.shape.isUnion))
       throw new Error('a union holds another union');
-    const nullIndex = uses.findIndex(({ shape }) => shape.wire === wire.NULL);
+    const nullIndex = uses.findIndex(({ shape }) => shape.wire === Wire.NULL);
     const nullBranch = nullIndex < 0 ? undefined : nullIndex;
     const values = uses.map(({ shape }, number) => ({ shape, number })).filter(({ number }) => number !== nullBranch);
     if (values.length <= 1)
       return { ...(values[0] ?? { shape: scalarShape(...PRIMITIVES.get('null')!), number: 0 }), nullBranch };
     const fullNames = values.map(({ shape, number }) => this.fullNames.get(shape) ?? typeName(branches[number]));
     const members = branchNames(fullNames).map((name, index) => ({ name, ...values[index] }));
-    return { shape: { wire: wire.UNION, holds: { kind: 'struct' }, members, isUnion: true }, nullBranch };
+    return { shape: { wire: Wire.UNION, holds: { kind: 'struct' }, members, isUnion: true }, nullBranch };
   }
 
   private define(definition: Json, namespace: string, shape: Shape): Shape {
@@ -134,7 +134,7 @@ class SchemaParser {
 
 function annotate(shape: Shape, definition: Json): Shape {
   const logical = withLogicalType(shape, definition);
-  if (logical !== shape || shape.wire === wire.NULL) return logical;
+  if (logical !== shape || shape.wire === Wire.NULL) return logical;
   const parameters = (definition['connect.parameters'] ?? {}) as Json;
   return { ...shape, meaning: connectMeaning(definition['connect.name'], parameters, shape.holds.kind) };
 }
@@ -163,20 +163,20 @@ function listAt(definition: Json, key: string): unknown[] {
 }
 
 function recordOf(members: Member[]): Shape {
-  return { wire: wire.RECORD, holds: { kind: 'struct' }, members };
+  return { wire: Wire.RECORD, holds: { kind: 'struct' }, members };
 }
 
 function mapOf(keyAndValue: Member[]): Shape {
-  return { wire: wire.BLOCKS, holds: { kind: 'map' }, members: [{ name: 'entry', shape: recordOf(keyAndValue) }] };
+  return { wire: Wire.BLOCKS, holds: { kind: 'map' }, members: [{ name: 'entry', shape: recordOf(keyAndValue) }] };
 }
 
 function enumOf(symbols: readonly unknown[]): Shape {
   const meaning = enumerated(new Map(symbols.map((symbol, index) => [index, String(symbol)])));
-  return { ...scalarShape(wire.ENUM, { kind: 'int' }, meaning), size: symbols.length };
+  return { ...scalarShape(Wire.ENUM, { kind: 'int' }, meaning), size: symbols.length };
 }
 
 function fixedOf(size: unknown): Shape {
   if (typeof size !== 'number' || (size | 0) !== size || size < 0) throw new Error('a fixed has no valid size');
   // Parquet has no fixed type of no bytes.
-  return { ...scalarShape(wire.FIXED, size > 0 ? { kind: 'fixed', length: size } : { kind: 'binary' }), size };
+  return { ...scalarShape(Wire.FIXED, size > 0 ? { kind: 'fixed', length: size } : { kind: 'binary' }), size };
 }

@@ -1,7 +1,6 @@
 import type { Cursor, Fault } from '../schemas/cursor.ts';
 import type { Member, Shape } from '../schemas/shape.ts';
-import { NO_SUCH_BRANCH, readBlockCount, readInt } from './read.ts';
-import * as wire from './wire.ts';
+import { NO_SUCH_BRANCH, readBlockCount, readInt, Wire } from './read.ts';
 
 /** Far past what a row may hold, so that a deep record is one bad record and does not spoil its block. */
 const MAX_DEPTH = 1500;
@@ -11,31 +10,31 @@ const TOO_DEEP: Fault = { cause: 'a value is nested too deeply' };
 export function skipAvro(cursor: Cursor, shape: Shape, depth = 0): void {
   if (depth > MAX_DEPTH) return void cursor.fail(TOO_DEEP);
   switch (shape.wire) {
-    case wire.INT:
-    case wire.LONG:
-    case wire.ENUM:
+    case Wire.INT:
+    case Wire.LONG:
+    case Wire.ENUM:
       return void cursor.varint();
-    case wire.BYTES:
-    case wire.STRING:
+    case Wire.BYTES:
+    case Wire.STRING:
       return void cursor.skip(readInt(cursor));
-    case wire.BOOLEAN:
+    case Wire.BOOLEAN:
       return void cursor.skip(1);
-    case wire.FLOAT:
-    case wire.UINT32:
+    case Wire.FLOAT:
+    case Wire.UINT32:
       return void cursor.skip(4);
-    case wire.DOUBLE:
+    case Wire.DOUBLE:
       return void cursor.skip(8);
-    case wire.FIXED:
+    case Wire.FIXED:
       return void cursor.skip(shape.size as number);
-    case wire.RECORD:
+    case Wire.RECORD:
       if (cursor.allow(1)) for (const member of shape.members) skipMember(cursor, member, depth + 1);
       return;
-    case wire.BLOCKS:
+    case Wire.BLOCKS:
       for (let count = readBlockCount(cursor); count > 0 && cursor.allow(count); count = readBlockCount(cursor)) {
         for (; count > 0 && !cursor.fault; count--) skipMember(cursor, shape.members[0], depth + 1);
       }
       return;
-    case wire.UNION: {
+    case Wire.UNION: {
       // A branch that is no member is null, or a fault that decoding will find.
       const branch = readInt(cursor);
       const member = shape.members.find(({ number }) => number === branch);

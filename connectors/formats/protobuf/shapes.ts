@@ -3,33 +3,33 @@ import type { PrimitiveType } from '../../../core/columns/types.ts';
 import type { Scalar } from '../../../core/columns/values.ts';
 import { enumerated } from '../schemas/meanings.ts';
 import { scalarShape, type Meaning, type Member, type Shape } from '../schemas/shape.ts';
+import { plainTagOf, Wire } from './read.ts';
 import { fieldMeaning, IS_JSON, messageMeaning, NULL_VALUE, UNSIGNED } from './well-known.ts';
-import * as wire from './wire.ts';
 
 const INT: PrimitiveType = { kind: 'int' };
 const LONG: PrimitiveType = { kind: 'long' };
 
 const SCALARS: Record<string, [wire: number, holds: PrimitiveType, meaning?: Meaning]> = {
-  bool: [wire.BOOL, { kind: 'boolean' }],
-  int32: [wire.INT32, INT],
-  sint32: [wire.SINT32, INT],
-  sfixed32: [wire.SFIXED32, INT],
-  uint32: [wire.UINT32, LONG],
-  fixed32: [wire.FIXED32, LONG],
-  int64: [wire.INT64, LONG],
-  sint64: [wire.SINT64, LONG],
-  sfixed64: [wire.FIXED64, LONG],
-  uint64: [wire.INT64, LONG, UNSIGNED],
-  fixed64: [wire.FIXED64, LONG, UNSIGNED],
-  float: [wire.FLOAT, { kind: 'float' }],
-  double: [wire.DOUBLE, { kind: 'double' }],
-  string: [wire.STRING, { kind: 'string' }],
-  bytes: [wire.BYTES, { kind: 'binary' }],
+  bool: [Wire.BOOL, { kind: 'boolean' }],
+  int32: [Wire.INT32, INT],
+  sint32: [Wire.SINT32, INT],
+  sfixed32: [Wire.SFIXED32, INT],
+  uint32: [Wire.UINT32, LONG],
+  fixed32: [Wire.FIXED32, LONG],
+  int64: [Wire.INT64, LONG],
+  sint64: [Wire.SINT64, LONG],
+  sfixed64: [Wire.FIXED64, LONG],
+  uint64: [Wire.INT64, LONG, UNSIGNED],
+  fixed64: [Wire.FIXED64, LONG, UNSIGNED],
+  float: [Wire.FLOAT, { kind: 'float' }],
+  double: [Wire.DOUBLE, { kind: 'double' }],
+  string: [Wire.STRING, { kind: 'string' }],
+  bytes: [Wire.BYTES, { kind: 'binary' }],
 };
 
 const UNKNOWN_FIELDS: Member = {
   name: '_unknown_fields',
-  number: wire.UNKNOWN_FIELDS,
+  number: Wire.UNKNOWN_FIELDS,
   isUnnamed: true,
   shape: listOf(scalarShape(...SCALARS.bytes)),
 };
@@ -59,11 +59,13 @@ export class Shapes {
     const shape = this.valueShape(field);
     if (field.repeated) return { ...member, shape: listOf(shape), absent: 'empty list' };
     const group = field.partOf?.name;
+    const isAlone = !field.partOf || field.partOf.oneof.length === 1;
     const hasDefault = !field.hasPresence || (field.options?.default !== undefined && group === undefined);
     return {
       ...member,
       shape,
       group,
+      plainTag: isAlone ? plainTagOf(field.id, shape.wire) : undefined,
       isRequired: field.required,
       absent: hasDefault ? defaultOf(field, shape) : undefined,
     };
@@ -96,7 +98,7 @@ export class Shapes {
           .reverse(),
       );
       return scalarShape(
-        wire.INT32,
+        Wire.INT32,
         INT,
         type.fullName === '.google.protobuf.NullValue' ? NULL_VALUE : enumerated(names),
       );
@@ -109,7 +111,7 @@ export class Shapes {
 }
 
 function defaultOf(field: protobuf.Field, shape: Shape): Scalar | undefined {
-  if (shape.wire === wire.MESSAGE) return undefined;
+  if (shape.wire === Wire.MESSAGE) return undefined;
   if (field.resolvedType) return field.typeDefault as number;
   if (field.options?.default === undefined) return zeroOf(shape);
   if (shape.holds.kind === 'long') return BigInt.asIntN(64, BigInt(String(field.typeDefault)));
@@ -123,9 +125,9 @@ function zeroOf({ holds: { kind } }: Shape): Scalar {
 }
 
 function structOf(members: Member[]): Shape {
-  return { wire: wire.MESSAGE, holds: { kind: 'struct' }, members };
+  return { wire: Wire.MESSAGE, holds: { kind: 'struct' }, members };
 }
 
 function listOf(element: Shape): Shape {
-  return { wire: wire.REPEATED, holds: { kind: 'list' }, members: [{ name: 'element', shape: element }] };
+  return { wire: Wire.REPEATED, holds: { kind: 'list' }, members: [{ name: 'element', shape: element }] };
 }

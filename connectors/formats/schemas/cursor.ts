@@ -7,11 +7,13 @@ export type Fault = Omit<BadRecord, 'record'>;
 
 export const CUT_OFF: Fault = { cause: 'the record ends too early, or was not written with this schema' };
 const LONG_VARINT: Fault = { cause: 'a number is longer than 64 bits' };
-const NOT_UTF8: Fault = { cause: 'the text is not valid UTF-8', fix: 'have the producer send such values as bytes' };
+export const NOT_UTF8: Fault = {
+  cause: 'the text is not valid UTF-8',
+  fix: 'have the producer send such values as bytes',
+};
 
 const MORE = 0x80;
 const PAYLOAD = 0x7f;
-const HIGH_BITS = 0x80808080;
 /** Some values take no bytes, so their number needs a limit of its own. */
 const FREE_VALUES = 4096;
 const VALUES_PER_BYTE = 4;
@@ -31,6 +33,8 @@ export class Cursor {
   fault: Fault | undefined = undefined;
   /** The path of the innermost field that was being read at the fault. */
   faultyField: string | undefined = undefined;
+  /** Off while whole columns are checked afterwards, which is far faster. */
+  checksText = true;
   private valuesLeft = 0;
 
   constructor(bytes: Uint8Array) {
@@ -110,9 +114,15 @@ export class Cursor {
   storeText(builder: BytesBuilder, slot: number, length: number): void {
     const start = this.at;
     if (!this.skip(length)) return;
-    if (this.isAscii(start) || isUtf8(this.bytes.subarray(start, this.at)))
-      builder.set(slot, this.view, start, this.at);
-    else this.fail(NOT_UTF8);
+    if (this.checksText && !this.isText(start)) this.fail(NOT_UTF8);
+    else builder.set(slot, this.view, start, this.at);
+  }
+
+  private isText(start: number): boolean {
+    const { bytes, at: end } = this;
+    // Text is mostly ASCII, and the library's check has a high cost for each call.
+    while (start < end && bytes[start] < MORE) start++;
+    return start === end || isUtf8(bytes.subarray(start, end));
   }
 
   private longVarint(low: number): number {
@@ -132,14 +142,6 @@ export class Cursor {
       return low;
     }
     return this.fail(LONG_VARINT);
-  }
-
-  private isAscii(start: number): boolean {
-    const { view, at: end } = this;
-    let seen = 0;
-    for (; start + 4 <= end; start += 4) seen |= view.getInt32(start, true);
-    while (start < end) seen |= view.getUint8(start++);
-    return (seen & HIGH_BITS) === 0;
   }
 }
 

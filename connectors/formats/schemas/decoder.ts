@@ -1,12 +1,14 @@
+import { isAscii, isUtf8 } from 'node:buffer';
 import { grown } from '../../../core/columns/grow.ts';
 import type { Field } from '../../../core/columns/types.ts';
 import type { BadRecord, Decoded, Decoder, NewFieldPolicy } from '../../../core/pipeline/format.ts';
 import { TOMBSTONE, type RawBatch } from '../../../core/pipeline/source.ts';
 import { Assembler, offeredFields, type Group } from './assemble.ts';
-import { Cursor, type Fault } from './cursor.ts';
+import { Cursor, NOT_UTF8, type Fault } from './cursor.ts';
 import type { Shape } from './shape.ts';
 import type { ReadValue } from './target.ts';
 import { Targets } from './targets.ts';
+import { partsOf, type Written } from './writer-field.ts';
 
 /** Finds the schema of the record under the cursor, and passes over its framing. Otherwise it fails the cursor. */
 export type FindSchema = (cursor: Cursor, raw: RawBatch) => Shape | undefined;
@@ -25,6 +27,8 @@ export class SchemaDecoder implements Decoder {
   private readonly read: ReadValue;
   private readonly assembler: Assembler;
   private readonly collectors = new Map<Shape, Collector>();
+  /** Then the next batch likely has some too, and checking each value spares reading it twice. */
+  private sawBadText = false;
 
   constructor(find: FindSchema, read: ReadValue, fields: readonly Field[], newFields: NewFieldPolicy) {
     this.find = find;
@@ -33,8 +37,17 @@ export class SchemaDecoder implements Decoder {
   }
 
   decode(raw: RawBatch): Decoded {
+    let read = this.readAll(raw, this.sawBadText);
+    if (!this.sawBadText && !read.groups.every(({ written }) => holdsOnlyUtf8(written))) read = this.readAll(raw, true);
+    this.sawBadText = read.bad.some(({ cause }) => cause === NOT_UTF8.cause);
+    const parts = read.groups.map((group) => this.assembler.fit(group));
+    return this.assembler.join(parts, read.bad, raw.length);
+  }
+
+  private readAll(raw: RawBatch, checksText: boolean): { groups: Group[]; bad: BadRecord[] } {
     const { starts, lengths } = raw;
     const cursor = new Cursor(raw.bytes);
+    cursor.checksText = checksText;
     const bad: BadRecord[] = [];
     let collector: Collector | undefined;
     for (let record = 0; record < raw.length; record++) {
@@ -47,8 +60,7 @@ export class SchemaDecoder implements Decoder {
       }
       if (cursor.fault !== undefined) bad.push({ record, field: cursor.faultyField || undefined, ...cursor.fault });
     }
-    const parts = this.takeGroups().map((group) => this.assembler.fit(group));
-    return this.assembler.join(parts, bad, raw.length);
+    return { groups: this.takeGroups(), bad };
   }
 
   private collectorFor(shape: Shape): Collector {
@@ -72,6 +84,14 @@ export class SchemaDecoder implements Decoder {
 /** The columns that a schema asks for. */
 export function columnsOf(shape: Shape): Field[] {
   return offeredFields(new Targets(shape).root.field);
+}
+
+function holdsOnlyUtf8(written: Written): boolean {
+  const { type, column } = written;
+  if (type.kind !== 'string' || column.layout !== 'bytes') return partsOf(written).every(holdsOnlyUtf8);
+  const { bytes, offsets } = column.entries;
+  // Two broken entries can join into valid text, but then the second starts inside a character.
+  return isAscii(bytes) || (isUtf8(bytes) && !offsets.some((at) => at < bytes.length && (bytes[at] & 0xc0) === 0x80));
 }
 
 class Collector {

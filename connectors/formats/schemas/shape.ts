@@ -26,6 +26,8 @@ export interface Member {
   shape: Shape;
   /** What announces it on the wire: a field number, or the index of a union's branch. */
   number?: number;
+  /** A shortcut for Protobuf: after this tag comes a scalar that displaces nothing. */
+  plainTag?: number;
   /** The branch of its union that stands for null. */
   nullBranch?: number;
   /** Members with the same group displace each other. */

@@ -11,6 +11,7 @@ export const RECURSIVE = -2;
 export interface Target {
   wire: number;
   number: number;
+  plainTag: number;
   nullBranch: number;
   size: number;
   builder: ColumnBuilder;

@@ -109,7 +109,11 @@ class LazyNest implements Nest {
     if (!cursor.allow(1)) return 0;
     const index = this.count++;
     this.target.builder.reserve(this.count);
+    // These columns have become JSON by the time that the others are checked.
+    const { checksText } = cursor;
+    cursor.checksText = true;
     read(cursor, this.target, index);
+    cursor.checksText = checksText;
     if (cursor.fault === undefined) return index;
     this.target.builder.erase(index, this.count--);
     // The path inside the value would read as a path from the record's root.
@@ -152,6 +156,7 @@ function targetOf(
   return {
     wire: nest ? RECURSIVE : member.shape.wire,
     number: member.number ?? NONE,
+    plainTag: member.plainTag ?? NONE,
     nullBranch: member.nullBranch ?? NONE,
     size: member.shape.size ?? 0,
     builder,
