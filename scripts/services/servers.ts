@@ -35,7 +35,11 @@ export class ServerGroup {
   readonly servers: Server[] = [];
   readonly #stopAll = (): void => this.servers.splice(0).forEach((server) => signalServer(server, 'SIGKILL'));
 
-  constructor() {
+  readonly #detached: boolean;
+
+  /** Ctrl-C does not reach detached servers, so their owner can finish its work with them first. */
+  constructor({ detached }: { detached: boolean }) {
+    this.#detached = detached;
     process.once('exit', this.#stopAll);
   }
 
@@ -46,7 +50,7 @@ export class ServerGroup {
     const child = spawn(command, args, {
       env: { ...process.env, ...env },
       stdio: ['ignore', log, log],
-      detached: true,
+      detached: this.#detached,
     });
     closeSync(log);
     await once(child, 'spawn');

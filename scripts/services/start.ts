@@ -43,7 +43,7 @@ export async function startServices({ keep = false }: { keep?: boolean } = {}): 
 
   await installServers();
   const folder = await mkdtemp(join(SERVICES_HOME, 'run-'));
-  const group = new ServerGroup();
+  const group = new ServerGroup({ detached: true });
   const stop = async (): Promise<void> => {
     group.stop();
     await removeFolder(folder);

@@ -120,14 +120,21 @@ test('a split ends before an open transaction, and reading goes on once it commi
 test('crosses the holes that compaction leaves, from and until any offset', async () => {
   const config = { 'cleanup.policy': 'compact', 'segment.ms': 1, 'min.cleanable.dirty.ratio': 0 };
   const topic = await kafka.createTopic({ config });
-  // The first batch loses its tail, and the second everything. The last only closes the segment before it.
-  for (const [index, keys] of ['abc', 'de', 'bcde', 'z'].entries()) {
-    await kafka.produce(
-      topic,
-      [...keys].map((key) => ({ key, value: `${key}${index}`, timestampMs: 1000 * (index + 1) })),
-    );
-  }
-  const survivors = [0, 5, 6, 7, 8, 9];
+  // Each batch is a second later than the last, so it gets a segment of its own.
+  let timestampMs = Date.now();
+  const batchOf = (keys: string) => {
+    timestampMs += 1000;
+    return [...keys].map((key) => ({ key, value: key, timestampMs }));
+  };
+  await kafka.produce(topic, batchOf('abc')); // Loses its tail.
+  await kafka.produce(topic, batchOf('de')); // Goes altogether.
+  const transaction = await kafka.transaction();
+  await transaction.produce(topic, batchOf('f')); // Stays as an empty batch, to remember its producer.
+  await transaction.commit();
+  await eventually(async () => expect(await kafka.endOffsets(topic)).toEqual([7]));
+  await kafka.produce(topic, batchOf('bcdef'));
+  await kafka.produce(topic, batchOf('z'));
+  const survivors = [0, 7, 8, 9, 10, 11, 12];
   const probe = probeOf({ topics: topic });
   await eventually(async () => expect((await readAll(probe)).map(({ offset }) => offset)).toEqual(survivors));
 

@@ -169,7 +169,7 @@ async function send(
 /** A cluster of the test's own, three brokers by default. It takes seconds to start. */
 export async function startCluster(spec: Partial<Omit<ClusterSpec, 'folder'>> = {}) {
   const folder = await mkdtemp(join(SERVICES_HOME, 'run-'));
-  const group = new ServerGroup();
+  const group = new ServerGroup({ detached: false });
   const brokers = await startKafka(group, { size: 3, ...spec, folder });
   const kafka = new TestKafka([brokers[0].address]);
   const liveBrokers = async () => (await kafka.admin.metadata({ topics: [], forceUpdate: true })).brokers.size;
