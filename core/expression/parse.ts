@@ -1,9 +1,9 @@
-import pg, { type Node } from 'libpg-query';
+import { loadModule, parseSync, scanSync, type Node } from 'libpg-query';
 import { messageOf } from '../errors.ts';
 import { mistake } from './expression.ts';
 
 // PostgreSQL's own parser, from which DuckDB's descends, so precedence and literals are what users know.
-await pg.loadModule();
+await loadModule();
 
 const MAX_LENGTH = 64 * 1024;
 /** In levels of the parser's tree, which are two to four for each operator. */
@@ -20,7 +20,7 @@ export function parseExpression(text: string): Node {
   if (text.length > MAX_LENGTH) throw mistake('the expression is longer than 64 KiB', 'use a lookup for a long list');
   let statements;
   try {
-    statements = pg.parseSync(`select ${quoteReservedWords(text)}`).stmts ?? [];
+    statements = parseSync(`select ${quoteReservedWords(text)}`).stmts ?? [];
   } catch (error) {
     throw mistake(messageOf(error), hint);
   }
@@ -35,7 +35,7 @@ export function parseExpression(text: string): Node {
 
 function quoteReservedWords(text: string): string {
   return text.replace(/'[^']*'|"[^"]*"|[\p{L}_][\p{L}\p{N}_]*/gu, (word) => {
-    const isReserved = /^\w+$/.test(word) && pg.scanSync(word).tokens[0].keywordName === 'RESERVED_KEYWORD';
+    const isReserved = /^\w+$/.test(word) && scanSync(word).tokens[0].keywordName === 'RESERVED_KEYWORD';
     return isReserved && !GRAMMAR.has(word.toLowerCase()) ? `"${word}"` : word;
   });
 }

@@ -4,6 +4,8 @@ import type { Limits } from './pipeline.ts';
 import type { Sink } from './sink.ts';
 
 export interface CompactionDefinition<Options = unknown> extends Component<'compaction', Options> {
+  /** See `SinkContext.lateAfterMs`. */
+  lateAfterMs?(options: Options): number;
   /** Runs in the coordinator beside ingest until the signal aborts. It throws only what must stop the service. */
   serve(options: Options, context: CompactionContext): Promise<void>;
 }

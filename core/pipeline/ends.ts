@@ -29,7 +29,8 @@ export async function withEnds<T>(
 ): Promise<T> {
   const context = contextOf(pipeline, options);
   const source = sourceOf(pipeline);
-  const sink = await pipeline.sink.definition.open(pipeline.sink.options, context);
+  const lateAfterMs = pipeline.compaction?.definition.lateAfterMs?.(pipeline.compaction.options);
+  const sink = await pipeline.sink.definition.open(pipeline.sink.options, { ...context, lateAfterMs });
   let enumerator: Enumerator | undefined;
   try {
     enumerator = await source.definition.openEnumerator(source.options, { ...context, format: pipeline.format });

@@ -26,6 +26,10 @@ export class OpenEpoch {
     return this.unfinished.size === 0;
   }
 
+  identityOf(splitId: string): string {
+    return this.places.get(splitId)!.identity;
+  }
+
   cover(spans: readonly Span[]): void {
     this.covered = joinMoves([
       ...this.covered,

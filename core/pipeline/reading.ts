@@ -161,7 +161,8 @@ export class Reading {
       if (batch.length > 0) await this.writer!.write(batch, raw.spans);
       for (let start = 0; start < bad.length; start += REJECTS_AT_ONCE) {
         const slice = bad.slice(start, start + REJECTS_AT_ONCE);
-        await this.writer!.reject!(this.rejects.batch(raw, slice, this.parts.context.runtime.now()));
+        const nowMs = this.parts.context.runtime.now();
+        await this.writer!.reject!(this.rejects.batch(raw, slice, nowMs, (splitId) => epoch.identityOf(splitId)));
       }
     });
   }

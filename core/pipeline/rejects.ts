@@ -19,6 +19,7 @@ const REJECT_FIELDS: readonly Field[] = [
   field('rejected_at', { kind: 'timestamp' }),
   field('pipeline', { kind: 'string' }),
   field('split', { kind: 'string' }),
+  field('split_identity', { kind: 'string' }),
   field('offset', { kind: 'long' }),
   field('place', { kind: 'string' }),
   field('field', { kind: 'string' }),
@@ -28,10 +29,13 @@ const REJECT_FIELDS: readonly Field[] = [
   field('key', { kind: 'binary' }),
   field('value', { kind: 'binary' }),
   field('headers', { kind: 'list', element: HEADER }),
+  field('file_header', { kind: 'json' }),
 ];
 
 /** Holds the source's own columns, so that a replayed row gets the ones it would have had. */
 export const SOURCE_COLUMNS = 'source_columns';
+
+type IdentityOf = (splitId: string) => string;
 
 /** How one pipeline speaks of its bad records, and what it keeps of them. */
 export class Rejects {
@@ -59,8 +63,8 @@ export class Rejects {
     return this.describe(raw, bad, await raw.describe(bad.record).findPlace?.());
   }
 
-  batch(raw: RawBatch, records: readonly BadRecord[], nowMs: number): ColumnBatch {
-    const rows = records.map((bad) => this.row(raw, bad, nowMs));
+  batch(raw: RawBatch, records: readonly BadRecord[], nowMs: number, identityOf: IdentityOf): ColumnBatch {
+    const rows = records.map((bad) => this.row(raw, bad, nowMs, identityOf));
     const batch = batchOf(REJECT_FIELDS, rows);
     if (this.sourceFields.length === 0) return batch;
     const indexes = Int32Array.from(records, (bad) => bad.record);
@@ -73,12 +77,14 @@ export class Rejects {
     return excerpt === undefined || this.withholds ? cause : `${cause} (found ${excerpt})`;
   }
 
-  private row(raw: RawBatch, bad: BadRecord, nowMs: number): Row {
-    const { splitId, offset, place, timestampMs, key, headers } = raw.describe(bad.record);
+  private row(raw: RawBatch, bad: BadRecord, nowMs: number, identityOf: IdentityOf): Row {
+    const { place, timestampMs, key, headers, origin, ...own } = raw.describe(bad.record);
+    const { splitId, offset, identity } = origin ?? { ...own, identity: identityOf(own.splitId) };
     const row: Row = {
       rejected_at: toMicroseconds(nowMs),
       pipeline: this.pipelineName,
       split: splitId,
+      split_identity: identity,
       offset: BigInt(offset),
       place,
       field: bad.field ?? null,
@@ -92,6 +98,7 @@ export class Rejects {
     row.key = key ?? null;
     row.value = length === TOMBSTONE ? null : raw.bytes.subarray(start, start + length);
     row.headers = headers?.map((header) => ({ key: header.key, value: header.value ?? null })) ?? null;
+    row.file_header = JSON.stringify(raw.fileHeader) ?? null;
     return row;
   }
 }

@@ -131,7 +131,7 @@ export function sampleRows(pipeline: Pipeline, options: EndsOptions): Promise<Sa
     const sampler = new Sampler(pipeline, context, stages);
     const known = schema.known(state);
     const { discovered, bad } = await sampler.discover(splits, state.position, known);
-    const input = schema.isOpen(known) ? schema.withDiscovered(known, discovered) : known;
+    const input = schema.isOpen(known) ? schema.withDiscovered(state, discovered) : known;
     if (input.length === 0) return { splits, misfits, input, columns: [], rows: [], bad };
     const columns = stages.columnsFor(input);
     return { splits, misfits, input, columns, ...(await sampler.rows(splits, state.position, input)) };

@@ -8,7 +8,7 @@ import type { Span } from './source.ts';
 export interface SinkDefinition<Options = unknown, Staged = unknown>
   extends Component<'sink', Options>, ChecksColumns<Options> {
   /** Runs in the coordinator, and writes nothing yet. */
-  open(options: Options, context: Context): Promise<Sink<Staged>>;
+  open(options: Options, context: SinkContext): Promise<Sink<Staged>>;
   /** Runs in a lane. After a rebalance or a rewind, a new writer is opened. */
   openWriter(options: Options, context: WriterContext): Promise<SinkWriter<Staged>>;
 }
@@ -17,6 +17,11 @@ export function defineSink<Options, Staged>(
   definition: Omit<SinkDefinition<Options, Staged>, 'kind'>,
 ): SinkDefinition<Options, Staged> {
   return { kind: 'sink', ...definition };
+}
+
+export interface SinkContext extends Context {
+  /** How far in time from its neighbours a row must be for compaction to want it kept apart. */
+  lateAfterMs?: number;
 }
 
 /** The sink keeps the pipeline's position, and changes it in the same atomic step that makes rows visible. */
@@ -28,7 +33,7 @@ export interface Sink<Staged = unknown> {
    * Makes the destination ready for the columns that `plan` gives, and stores the learned fields with them, atomically.
    * `plan` is given what is stored, and is called again if another replica got there first.
    */
-  prepare(plan: (stored: ColumnPlan) => ColumnPlan): Promise<void>;
+  prepare(plan: (stored: StoredColumns) => ColumnPlan): Promise<void>;
   /**
    * Publishes the staged rows and makes the moves, all or nothing. Throws `fenced` unless every move starts at the
    * stored position. After `unavailable` the outcome is unknown: the commit may have landed, or may still land.
@@ -44,7 +49,7 @@ export interface Sink<Staged = unknown> {
   close(): Promise<void>;
 }
 
-export interface SinkState extends ColumnPlan {
+export interface SinkState extends StoredColumns {
   /** Empty before the first run. */
   position: Position;
   /** False while this pipeline has never stored a row. */
@@ -60,6 +65,11 @@ export interface ColumnPlan {
   learned: readonly Field[];
   /** What the processors give. Empty while the source has no record to infer from. */
   columns: readonly Field[];
+}
+
+export interface StoredColumns extends ColumnPlan {
+  /** The dotted paths of columns that were dropped or renamed, which records must not bring back. */
+  retired?: readonly string[];
 }
 
 export interface WriterContext extends Context {

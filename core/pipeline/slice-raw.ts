@@ -26,7 +26,7 @@ function sliceSpans(raw: RawBatch, start: number, end: number): Span[] {
     const isEmptyHere = span.recordCount === 0 && (first > start || start === 0) && first <= end;
     if (recordCount > 0 || isEmptyHere) {
       const from = start > first ? raw.describe(start).offset : span.from;
-      spans.push({ splitId: span.splitId, from, to: end < last ? raw.describe(end).offset : span.to, recordCount });
+      spans.push({ ...span, from, to: end < last ? raw.describe(end).offset : span.to, recordCount });
     }
     first = last;
   }

@@ -118,6 +118,8 @@ export interface Span {
   /** Exclusive. */
   to: number;
   recordCount: number;
+  /** What routing by topic goes by. By default, the split id up to its last slash. */
+  topic?: string;
 }
 
 export interface RecordDetails {
@@ -127,6 +129,8 @@ export interface RecordDetails {
   place: string;
   /** A better `place` that takes long to find, such as a line deep in a large file. For an error that stops the run. */
   findPlace?(): Promise<string>;
+  /** Where a record that is being read a second time first came from. */
+  origin?: { splitId: string; identity: string; offset: number };
   timestampMs?: number;
   key?: Uint8Array;
   headers?: readonly { key: string; value: Uint8Array | undefined }[];

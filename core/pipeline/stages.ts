@@ -37,8 +37,8 @@ export class Stages {
   }
 
   /** The input fields with as much of `found` as the pipeline's limits allow. */
-  extend(input: readonly Field[], found: readonly Field[]): readonly Field[] {
-    const reserved = this.sourceFields.map((field) => field.name);
+  extend(input: readonly Field[], found: readonly Field[], barred: readonly string[] = []): readonly Field[] {
+    const reserved = [...this.sourceFields.map((field) => field.name), ...barred];
     const { maxColumns } = this.pipeline.records;
     return withRestIfNeeded(extendFields(input, found, { maxColumns, reserved }), found);
   }

@@ -23,7 +23,7 @@ const length: SqlFunction = {
 const substring = simple([STRING, LONG, LONG], STRING, substringOf, 1);
 const strpos = simple([STRING, STRING], LONG, (text: string, part: string) => {
   const at = text.indexOf(part);
-  return BigInt(at < 0 ? 0 : [...text.slice(0, at)].length + 1);
+  return BigInt(at < 0 ? 0 : Array.from(text.slice(0, at)).length + 1);
 });
 
 export const TEXT_FUNCTIONS: FunctionTable = {

@@ -1,0 +1,233 @@
+import { isDeepStrictEqual } from 'node:util';
+import { VarveError } from '../../core/errors.ts';
+import { misfitError, sharedSplit } from '../../core/pipeline/misfit.ts';
+import { applyMoves, type Move } from '../../core/pipeline/position.ts';
+import type { ColumnPlan, SinkContext, SinkState, StoredColumns } from '../../core/pipeline/sink.ts';
+import { fileSettingsOf, fileSettingsToProperties } from '../../core/table/file-settings.ts';
+import type { SinkTable, TableSink } from '../../core/table/table-sink.ts';
+import { Table, type Draft } from '../../core/table/table.ts';
+import { runUpkeep } from '../../core/table/upkeep/upkeep.ts';
+import { fitTable, readLearned, storedColumns, writeLearned, type Terms } from './columns.ts';
+import { givenSettings, type IcebergOptions } from './options.ts';
+import {
+  addressOf,
+  referenceOf,
+  type LayoutAnswer,
+  type LayoutQuestion,
+  type Output,
+  type StagedFiles,
+} from './outputs.ts';
+import { MAIN_TABLE_KEY, SideTables } from './side-tables.ts';
+import {
+  doubtAfterRollback,
+  positionKey,
+  readOtherPositions,
+  readPosition,
+  summarize,
+  wasRolledBack,
+  writePosition,
+} from './stored-position.ts';
+
+const NO_COLUMNS: StoredColumns = { learned: [], columns: [] };
+
+/** The coordinator's side of the sink. The main table's commit is the one point at which anything becomes true. */
+export class IcebergSink implements TableSink {
+  readonly commitEveryMs: number;
+  private readonly options: IcebergOptions;
+  private readonly context: SinkContext;
+  private readonly terms: Terms;
+  private opened: { main: Table; sides: SideTables } | undefined;
+  private hasSetProperties = false;
+
+  constructor(options: IcebergOptions, context: SinkContext) {
+    this.options = options;
+    this.context = context;
+    this.commitEveryMs = options.commit_every;
+    this.terms = { partitionBy: options.partition_by, sortBy: options.sort_by };
+  }
+
+  async load(): Promise<SinkState> {
+    const main = await this.freshMain();
+    if (!main) return { ...NO_COLUMNS, position: new Map(), hasRows: false };
+    const { pipelineName } = this.context;
+    const { state } = main;
+    const stored = await readPosition(main, state.properties, pipelineName);
+    return {
+      ...(await storedColumns(main, state, pipelineName)),
+      position: stored.position,
+      hasRows: stored.hasRows,
+      others: await readOtherPositions(main, state, pipelineName),
+      doubt: wasRolledBack(state, stored) ? await doubtAfterRollback(main, state, pipelineName) : undefined,
+    };
+  }
+
+  async prepare(plan: (stored: StoredColumns) => ColumnPlan): Promise<void> {
+    const { pipelineName, emit } = this.context;
+    // A replica that died may have left the version hint behind its last commit.
+    await this.opened?.main.repair();
+    const { main } = this.opened ?? (await this.create(plan(NO_COLUMNS)));
+    const { result: changes } = await main.commit(async (draft) => {
+      const stored = await storedColumns(main, draft.base, pipelineName);
+      const { learned, columns } = plan(stored);
+      const made = fitTable(draft, main.name, columns, this.terms);
+      if (!isDeepStrictEqual(JSON.parse(JSON.stringify(learned)), stored.learned))
+        await writeLearned(draft, main, pipelineName, learned);
+      // Once only, or two pipelines that differ would keep undoing each other's.
+      if (!this.hasSetProperties)
+        draft.setProperties(draft.base.createdByVarve ? this.newProperties() : this.options.properties);
+      return made;
+    });
+    this.hasSetProperties = true;
+    if (changes.length > 0) emit({ type: 'schemaChanged', table: main.name, changes });
+  }
+
+  async commit(moves: readonly Move[], staged: readonly unknown[], decision?: string): Promise<void> {
+    const { pipelineName } = this.context;
+    const { main, sides } = this.opened ?? (await this.create(NO_COLUMNS));
+    const parts = (staged as readonly StagedFiles[]).flat();
+    const { own = [], owed = [] } = Object.groupBy(parts, ({ tableUuid }) =>
+      tableUuid === main.state.uuid ? 'own' : 'owed',
+    );
+    const rejectsUuid = sides.openedUuid({ role: 'rejects' });
+    const bringsRows = parts.some(({ tableUuid, files }) => tableUuid !== rejectsUuid && files.length > 0);
+
+    // All of this runs again on every attempt, against the table as it then is. That is what fences a stale owner.
+    await main.commit(async (draft) => {
+      const stored = await readPosition(main, draft.base.properties, pipelineName);
+      if (decision === undefined && wasRolledBack(draft.base, stored))
+        throw new VarveError('position', `${main.name} was rolled back`);
+      const position = applyMoves(stored.position, moves);
+      await this.refuseSharedSplits(main, draft, moves);
+      await sides.owe(draft, owed);
+      const header = await writePosition(draft, main, pipelineName, {
+        ...stored,
+        position,
+        hasRows: stored.hasRows || bringsRows,
+      });
+      const added = own.flatMap((part) => part.files);
+      draft.addSnapshot({ operation: 'append', added, header, summary: summarize(pipelineName, moves, decision) });
+    });
+  }
+
+  async settle(): Promise<void> {
+    await this.opened?.sides.settle();
+  }
+
+  async adopt(oldName: string): Promise<void> {
+    const { pipelineName } = this.context;
+    const main = await this.freshMain();
+    const refuse = (cause: string): VarveError =>
+      new VarveError('config', cause, { fix: 'see `varve position FILE show`' });
+    if (!main) throw refuse('the table does not exist yet');
+    await main.commit(async (draft) => {
+      const old = await readPosition(main, draft.base.properties, oldName);
+      if (!old.setBy) throw refuse(`the table has no position under the name "${oldName}"`);
+      if (positionKey(pipelineName) in draft.properties)
+        throw refuse(`the pipeline "${pipelineName}" already has a position`);
+      if (wasRolledBack(draft.base, old))
+        throw refuse(`the table was rolled back: settle that under the name "${oldName}" first`);
+      const pair = await writePosition(draft, main, pipelineName, {
+        ...old,
+        formerNames: [...old.formerNames, oldName],
+      });
+      await writeLearned(draft, main, pipelineName, await readLearned(main, draft.base, oldName));
+      await writeLearned(draft, main, oldName, []);
+      draft.removeProperties([positionKey(oldName)]);
+      const summary = summarize(pipelineName, [], `renamed from ${oldName}`);
+      draft.addSnapshot({ operation: 'append', header: { ...pair, [positionKey(oldName)]: undefined }, summary });
+    });
+  }
+
+  async answer(question: unknown): Promise<LayoutAnswer> {
+    const { output, fields } = question as LayoutQuestion;
+    const { main, sides } = this.opened!;
+    const answer = {
+      settings: fileSettingsOf(main.properties, givenSettings(this.options)),
+      lateAfterMs: this.context.lateAfterMs,
+    };
+    if (output.role === 'main') {
+      const { state } = await main.commit((draft) => fitTable(draft, main.name, fields, this.terms));
+      return { ...answer, layout: state.layout() };
+    }
+    if (output.role === 'route' && !(await sides.admit(output.suffix))) {
+      const message = `there are ${this.options.route!.max_tables} routes, which is max_tables: rows for others go to ${main.name}`;
+      this.context.emit({ type: 'noted', level: 'warn', message });
+      return { ...answer, layout: undefined, onlyRoutes: await sides.routes(main.state) };
+    }
+    const terms = output.role === 'route' ? this.terms : { partitionBy: undefined, sortBy: undefined };
+    return { ...answer, layout: (await sides.fit(output, fields, terms, this.newProperties())).layout() };
+  }
+
+  async tables(): Promise<SinkTable[]> {
+    const main = await this.freshMain();
+    if (!main) return [];
+    const { sides } = this.opened!;
+    const routes = this.options.route ? await sides.routes(main.state) : [];
+    const outputs: Output[] = [...routes.map((suffix) => ({ role: 'route', suffix }) as const), { role: 'rejects' }];
+    const tables = [this.describe('main', main)];
+    for (const output of outputs) {
+      const table = await sides.find(output);
+      await table?.refresh();
+      if (table) tables.push(this.describe(output.role, table));
+    }
+    return tables;
+  }
+
+  async close(): Promise<void> {}
+
+  private describe(role: SinkTable['role'], table: Table): SinkTable {
+    const { main, sides } = this.opened!;
+    // Reached by its own name, another pipeline's side table cannot tell an orphan from a file that it is owed.
+    const asMain = MAIN_TABLE_KEY in table.properties ? { orphanAgeMs: Infinity } : {};
+    const owedFiles = role === 'main' ? asMain : { mainTable: main, alsoLive: () => sides.pendingLocations() };
+    return {
+      role,
+      table,
+      name: table.name,
+      s3: this.options.s3,
+      settings: fileSettingsOf(table.properties, givenSettings(this.options)),
+      runUpkeep: (options) => runUpkeep(table, { ...options, ...owedFiles }),
+    };
+  }
+
+  /** Checked in the commit too, so that of two pipelines that start together only one gets a split. */
+  private async refuseSharedSplits(main: Table, draft: Draft, moves: readonly Move[]): Promise<void> {
+    const starts = moves.filter(({ from, to }) => from?.identity !== to.identity);
+    if (starts.length === 0) return;
+    const others = await readOtherPositions(main, draft.base, this.context.pipelineName);
+    const shared = starts.flatMap(
+      ({ splitId, to }) => sharedSplit({ id: splitId, label: splitId, identity: to.identity }, others) ?? [],
+    );
+    if (shared.length > 0) throw misfitError(shared);
+  }
+
+  private async freshMain(): Promise<Table | undefined> {
+    if (this.opened) await this.opened.main.refresh();
+    else this.adoptMain(await Table.find(...this.mainAccess()));
+    return this.opened?.main;
+  }
+
+  private async create({ columns: fields }: ColumnPlan): Promise<NonNullable<IcebergSink['opened']>> {
+    const terms = fields.length > 0 ? this.terms : {};
+    this.adoptMain(
+      await Table.openOrCreate(...this.mainAccess(), { fields, ...terms, properties: this.newProperties() }),
+    );
+    return this.opened!;
+  }
+
+  private adoptMain(main: Table | undefined): void {
+    if (main) this.opened ??= { main, sides: new SideTables(main, this.options, this.context) };
+  }
+
+  private mainAccess(): Parameters<typeof Table.find> {
+    const { options, context } = this;
+    return [
+      referenceOf(addressOf({ role: 'main' }, options, context.folder), options),
+      { runtime: context.runtime, s3: options.s3 },
+    ];
+  }
+
+  private newProperties(): Record<string, string> {
+    return { ...fileSettingsToProperties(givenSettings(this.options)), ...this.options.properties };
+  }
+}

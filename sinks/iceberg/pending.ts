@@ -1,0 +1,94 @@
+import { z } from 'zod';
+import type { Scalar } from '../../core/columns/values.ts';
+import type { DataFile } from '../../core/table/layout.ts';
+import { numberProperty } from '../../core/table/properties.ts';
+import type { Draft, Table, TableState } from '../../core/table/table.ts';
+import type { Address } from './outputs.ts';
+import { readValue, storeValue } from './stored-value.ts';
+
+// The main table's commit decides for every table: with the position, it lists the files that the others are owed.
+// Any replica may then add them, and each table notes how far it has been served, so that none gets a file twice.
+
+const PENDING_KEY = 'varve.pending';
+const APPLIED_PREFIX = 'varve.applied.';
+
+export interface Debt {
+  /** Of the main table's commit that accepted the files. */
+  sequenceNumber: number;
+  address: Address;
+  tableUuid: string;
+  files: DataFile[];
+}
+
+export async function readDebts(main: Table, { properties }: TableState): Promise<Debt[]> {
+  if (!Object.hasOwn(properties, PENDING_KEY)) return [];
+  return (await readValue(main.store, PENDING_KEY, properties[PENDING_KEY], shape)).debts;
+}
+
+export async function writeDebts(draft: Draft, main: Table, debts: Debt[]): Promise<void> {
+  if (debts.length === 0) draft.removeProperties([PENDING_KEY]);
+  else draft.setProperties({ [PENDING_KEY]: await storeValue(draft, main.store, 'pending', shape.encode({ debts })) });
+}
+
+/** `debts` are all that one version of the main table lists for this table, so none before them can be unpaid. */
+export async function payDebts(table: Table, mainUuid: string, debts: readonly Debt[]): Promise<void> {
+  const key = APPLIED_PREFIX + mainUuid;
+  await table.commit((draft) => {
+    const applied = numberProperty(draft.properties, key) ?? 0;
+    const due = debts.filter((debt) => debt.sequenceNumber > applied);
+    if (due.length === 0) return;
+    draft.setProperties({ [key]: String(Math.max(...due.map((debt) => debt.sequenceNumber))) });
+    draft.addSnapshot({ operation: 'append', added: due.flatMap((debt) => debt.files), alreadyAccepted: true });
+  });
+}
+
+const bytes = z.codec(z.base64(), z.custom<Uint8Array>(), {
+  decode: (text) => new Uint8Array(Buffer.from(text, 'base64')),
+  encode: (value) => Buffer.from(value).toString('base64'),
+});
+
+/** JSON has no bigint, bytes, NaN or -0, so each value goes as text behind its kind. */
+const scalar = z.codec(z.string(), z.custom<Scalar>(), {
+  encode(value) {
+    if (value instanceof Uint8Array) return `bytes:${bytes.encode(value)}`;
+    return `${typeof value}:${Object.is(value, -0) ? '-0' : value}`;
+  },
+  decode(tagged) {
+    const [, kind, text] = /^(\w+):(.*)$/s.exec(tagged)!;
+    if (kind === 'bytes') return bytes.decode(text);
+    if (kind === 'boolean') return text === 'true';
+    return kind === 'string' ? text : kind === 'bigint' ? BigInt(text) : Number(text);
+  },
+});
+
+const count = z.number().optional();
+const columnMetrics = z.object({
+  sizeBytes: count,
+  valueCount: count,
+  nullCount: count,
+  nanCount: count,
+  lower: bytes.optional(),
+  upper: bytes.optional(),
+});
+
+const dataFile: z.ZodType<DataFile> = z.object({
+  content: z.literal('data'),
+  location: z.string(),
+  format: z.string(),
+  specId: z.number(),
+  partition: z.array(scalar.nullable()),
+  rowCount: z.number(),
+  sizeBytes: z.number(),
+  metrics: z.codec(z.array(z.tuple([z.number(), columnMetrics])), z.custom<DataFile['metrics']>(), {
+    decode: (entries) => new Map(entries),
+    encode: (metrics) => [...metrics],
+  }),
+  splitOffsets: z.array(z.number()).optional(),
+  sortOrderId: z.number().optional(),
+});
+
+const shape = z.object({
+  debts: z.array(
+    z.object({ sequenceNumber: z.number(), address: z.string(), tableUuid: z.string(), files: z.array(dataFile) }),
+  ),
+});

@@ -1,0 +1,41 @@
+import type { Field } from '../../core/columns/types.ts';
+import { VarveError } from '../../core/errors.ts';
+import type { OptionProblem } from '../../core/pipeline/component.ts';
+import { defineSink } from '../../core/pipeline/sink.ts';
+import { assignFieldIds } from '../../core/table/schema.ts';
+import { buildSortOrder, buildSpec } from '../../core/table/terms.ts';
+import { IcebergSink } from './committer.ts';
+import { icebergOptions, type IcebergOptions } from './options.ts';
+import { Router } from './router.ts';
+import { IcebergWriter } from './writer.ts';
+
+export const icebergSink = defineSink({
+  type: 'iceberg',
+  description: 'Writes sorted, partitioned Parquet files to an Apache Iceberg table, which also keeps the position.',
+  options: icebergOptions,
+  check,
+  open: async (options, context) => new IcebergSink(options, context),
+  openWriter: async (options, context) => new IcebergWriter(options, context),
+});
+
+function check({ partition_by = [], sort_by = [], route }: IcebergOptions, columns: readonly Field[]): OptionProblem[] {
+  const fields = assignFieldIds(columns);
+  const termProblems = [
+    ...partition_by.flatMap((term, index) => problemOf(['partition_by', index], () => buildSpec(fields, [term]))),
+    ...sort_by.flatMap((term, index) => problemOf(['sort_by', index], () => buildSortOrder(fields, [term]))),
+  ];
+  return [
+    ...(termProblems.length > 0 ? termProblems : problemOf(['partition_by'], () => buildSpec(fields, partition_by))),
+    ...problemOf(['route', 'by'], () => route && new Router(route.by, columns)),
+  ];
+}
+
+function problemOf(path: OptionProblem['path'], attempt: () => unknown): OptionProblem[] {
+  try {
+    attempt();
+    return [];
+  } catch (error) {
+    if (!(error instanceof VarveError)) throw error;
+    return [{ path, cause: error.message, fix: error.fix ?? 'correct it' }];
+  }
+}
