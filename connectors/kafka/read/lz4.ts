@@ -95,10 +95,17 @@ function expandBlock(source: DataView, at: number, end: number, target: DataView
   }
 }
 
-/** Compiled, this is one load and one store: no bigint is made. */
-function copyWord(source: DataView, from: number, target: DataView, to: number): void {
+/** Node 24 compiles this to one load and one store. Node 22 makes a bigint each time, and is five times slower. */
+function copyWhole(source: DataView, from: number, target: DataView, to: number): void {
   target.setBigInt64(to, source.getBigInt64(from, true), true);
 }
+
+function copyHalves(source: DataView, from: number, target: DataView, to: number): void {
+  target.setInt32(to, source.getInt32(from, true), true);
+  target.setInt32(to + WORD / 2, source.getInt32(from + WORD / 2, true), true);
+}
+
+const copyWord = Number.parseInt(process.versions.node) >= 24 ? copyWhole : copyHalves;
 
 function copyBytes(source: DataView, from: number, target: DataView, to: number, length: number): void {
   for (let done = 0; done < length; done++) target.setUint8(to + done, source.getUint8(from + done));
