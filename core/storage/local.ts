@@ -122,12 +122,13 @@ async function syncFolder(folder: string): Promise<void> {
   await handle.sync().finally(() => handle.close());
 }
 
-async function readRange(path: string, range: ByteRange | undefined): Promise<Uint8Array> {
+async function readRange(path: string, range: ByteRange | undefined): Promise<Uint8Array | undefined> {
   const file = await open(path, 'r');
   try {
     if (!range) return await file.readFile();
-    const { size } = await file.stat();
-    const bytes = Buffer.allocUnsafeSlow(Math.max(Math.min(range.end, size) - range.start, 0));
+    const stats = await file.stat();
+    if (stats.isDirectory()) return undefined;
+    const bytes = Buffer.allocUnsafeSlow(Math.max(Math.min(range.end, stats.size) - range.start, 0));
     let filled = 0;
     while (filled < bytes.length) {
       const { bytesRead } = await file.read(bytes, filled, bytes.length - filled, range.start + filled);

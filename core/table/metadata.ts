@@ -1,5 +1,5 @@
-import { isInteger, isSafeNumber, LosslessNumber, parse, stringify } from 'lossless-json';
-import { messageOf, VarveError } from '../errors.ts';
+import { VarveError } from '../errors.ts';
+import type { RawNumber } from './exact-json.ts';
 import type { SchemaJson, SortOrderJson, SpecJson } from './layout-json.ts';
 
 export const FORMAT_VERSION = 2;
@@ -45,21 +45,12 @@ export interface RefJson {
   readonly 'snapshot-id': bigint;
   readonly type: 'branch' | 'tag';
   readonly 'min-snapshots-to-keep'?: number;
-  readonly 'max-snapshot-age-ms'?: number | LosslessNumber;
+  readonly 'max-snapshot-age-ms'?: number | RawNumber;
 }
 
 interface StatisticsJson {
   readonly 'snapshot-id': bigint;
   readonly 'statistics-path': string;
-}
-
-/** Snapshot ids become bigints, and any other number that a double would round keeps its digits. */
-export function parseExactJson(text: string, source: string): unknown {
-  try {
-    return parse(text, reviveSnapshotId, parseNumber);
-  } catch (cause) {
-    throw new VarveError('unreadable', `${source} is not valid JSON: ${messageOf(cause)}`, { cause });
-  }
 }
 
 /** Checks parsed metadata, and fills in what a writer may leave out. */
@@ -86,26 +77,6 @@ export function checkMetadata(json: unknown, source: string): TableMetadata {
   };
 }
 
-/** Nearly all of a metadata file is list items that the version before it had too, so their text is remembered. */
-export class MetadataEncoder {
-  readonly #texts = new WeakMap<object, string>();
-
-  encode(metadata: TableMetadata): Uint8Array {
-    const members = Object.entries(metadata)
-      .filter(([, value]) => value !== undefined)
-      .map(([key, value]) => `${JSON.stringify(key)}:${this.#textOf(value)}`);
-    return Buffer.from(`{${members.join(',')}}`);
-  }
-
-  #textOf(value: unknown): string | undefined {
-    if (Array.isArray(value)) return `[${value.map((item) => this.#textOf(item)).join(',')}]`;
-    if (typeof value !== 'object' || value === null) return stringify(value);
-    let text = this.#texts.get(value);
-    if (text === undefined) this.#texts.set(value, (text = stringify(value)!));
-    return text;
-  }
-}
-
 const NO_SNAPSHOT = -1n;
 const REQUIRED_KEYS = [
   'format-version',
@@ -122,12 +93,3 @@ const REQUIRED_KEYS = [
   'default-sort-order-id',
   'sort-orders',
 ] as const;
-
-function parseNumber(text: string): number | LosslessNumber {
-  return isInteger(text) && isSafeNumber(text) ? Number(text) : new LosslessNumber(text);
-}
-
-function reviveSnapshotId(key: string, value: unknown): unknown {
-  const isNumber = typeof value === 'number' || value instanceof LosslessNumber;
-  return isNumber && key.endsWith('snapshot-id') ? BigInt(value.toString()) : value;
-}

@@ -12,6 +12,8 @@ export interface Catalog {
   load(): Promise<TableMetadata | undefined>;
   /** Does nothing if the table exists. */
   create(table: TableDescription): Promise<void>;
+  /** Throws if it is not safe to change this table. Call it before writing anything for a commit. */
+  checkWritable(metadata: TableMetadata): Promise<void>;
   /**
    * Sending one proposal again is safe. 'contested' means that the table has moved on from the base, perhaps by this
    * very proposal. After a throw, the proposal may have landed, or may still land.

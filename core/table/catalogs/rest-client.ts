@@ -1,10 +1,9 @@
-import { stringify } from 'lossless-json';
 import { messageOf, VarveError } from '../../errors.ts';
 import type { Runtime } from '../../runtime.ts';
 import { joinLocation } from '../../storage/locations.ts';
 import { MINUTE_MS, SECOND_MS } from '../../units.ts';
 import type { CatalogOptions } from '../catalog-options.ts';
-import { parseExactJson } from '../metadata.ts';
+import { formatExactJson, parseExactJson } from '../exact-json.ts';
 
 const TIMEOUT_MS = MINUTE_MS;
 const DEFAULT_TOKEN_SECONDS = 3600;
@@ -62,7 +61,7 @@ export class RestClient {
     const send = async (): Promise<{ status: number; text: string }> => {
       const token = await this.#currentToken();
       const headers = { 'content-type': 'application/json', ...(token && { authorization: `Bearer ${token}` }) };
-      return this.#fetch(action, url, { ...this.#options.headers, ...headers }, body && stringify(body));
+      return this.#fetch(action, url, { ...this.#options.headers, ...headers }, body && formatExactJson(body));
     };
     let { status, text } = await send();
     if (TOKEN_REFUSED.has(status) && this.#options.oauth2) {
@@ -89,7 +88,7 @@ export class RestClient {
     const granted = this.#parse(action, url, text) as { access_token?: string; expires_in?: number };
     if (!granted.access_token)
       throw new VarveError('denied', `${describe(action, url)}: the reply has no access_token`);
-    const lifeMs = Number(granted.expires_in ?? DEFAULT_TOKEN_SECONDS) * SECOND_MS;
+    const lifeMs = (Number(granted.expires_in) || DEFAULT_TOKEN_SECONDS) * SECOND_MS;
     this.#token = { value: granted.access_token, renewAtMs: askedAtMs + lifeMs * TOKEN_LIFE_USED };
     return granted.access_token;
   }

@@ -73,6 +73,9 @@ export class RestCatalog implements Catalog {
     return reply.body === undefined ? 'contested' : this.#metadataIn(reply);
   }
 
+  /** The server decides that. */
+  async checkWritable(): Promise<void> {}
+
   /** The server looks after its own metadata files. */
   async tidy(): Promise<number> {
     return 0;

@@ -4,8 +4,9 @@ import type { Runtime } from '../../runtime.ts';
 import { baseName, canonicalLocation, joinLocation, resolveLocation } from '../../storage/locations.ts';
 import type { ObjectStore } from '../../storage/store.ts';
 import { MiB } from '../../units.ts';
+import { formatExactJson, parseExactJson } from '../exact-json.ts';
 import { fieldsFromJson } from '../layout-json.ts';
-import { checkMetadata, FORMAT_VERSION, MetadataEncoder, parseExactJson, type TableMetadata } from '../metadata.ts';
+import { checkMetadata, FORMAT_VERSION, type TableMetadata } from '../metadata.ts';
 import { newStamp } from '../names.ts';
 import { booleanProperty, DELETE_OLD_METADATA, numberProperty } from '../properties.ts';
 import { highestFieldId } from '../schema.ts';
@@ -38,7 +39,6 @@ export class ServerlessCatalog implements Catalog {
   readonly #folder: string;
   readonly #runtime: Runtime;
   readonly #store: ObjectStore;
-  readonly #encoder = new MetadataEncoder();
   readonly #versions = new WeakMap<TableMetadata, Version>();
   #latest: TableMetadata | undefined;
   #probed = false;
@@ -85,19 +85,18 @@ export class ServerlessCatalog implements Catalog {
       'snapshot-log': [],
       'metadata-log': [],
     };
-    await this.#checkWritable(metadata);
-    await this.#store.create(this.#version(1).location, this.#encoder.encode(metadata));
+    await this.checkWritable(metadata);
+    await this.#store.create(this.#version(1).location, encode(metadata));
   }
 
   async commit({ base, next }: Proposal): Promise<TableMetadata | 'contested'> {
-    await this.#checkWritable(base);
     const previous = this.#versions.get(base)!;
     const logged = { 'timestamp-ms': base['last-updated-ms'], 'metadata-file': previous.location };
     const metadata = { ...next, 'metadata-log': [...next['metadata-log'], logged].slice(-previousVersions(next)) };
     const version = this.#version(previous.number + 1);
 
     // The commit point. A crash before it leaves only files that no reader knows of.
-    if ((await this.#store.create(version.location, this.#encoder.encode(metadata))) === 'exists') return 'contested';
+    if ((await this.#store.create(version.location, encode(metadata))) === 'exists') return 'contested';
     // While this writer stalled, others may have made this version and many more, and deleted it as old.
     const versions = await this.#listVersions();
     if (versions.at(-1)?.number !== version.number) return 'contested';
@@ -121,7 +120,7 @@ export class ServerlessCatalog implements Catalog {
     const metadata = await this.#read(head);
     const old = oldVersions(versions, metadata);
     if (dryRun) return old.length;
-    await this.#checkWritable(metadata);
+    await this.checkWritable(metadata);
     const hint = await this.#store.read(this.#folder + HINT_NAME);
     if (!hint || Buffer.from(hint).toString() !== String(head.number)) await this.#advanceHint(head);
     if (old.length > 0) await this.#store.delete(old);
@@ -138,7 +137,7 @@ export class ServerlessCatalog implements Catalog {
     }
   }
 
-  async #checkWritable(metadata: TableMetadata): Promise<void> {
+  async checkWritable(metadata: TableMetadata): Promise<void> {
     // A copy's metadata still names the original's files, which upkeep would then delete.
     if (canonicalLocation(resolveLocation(metadata.location)) !== canonicalLocation(this.#location)) {
       throw new VarveError(
@@ -187,6 +186,10 @@ export class ServerlessCatalog implements Catalog {
   #version(number: number): Version {
     return { number, location: `${this.#folder}v${number}.metadata.json` };
   }
+}
+
+function encode(metadata: TableMetadata): Uint8Array {
+  return Buffer.from(formatExactJson(metadata));
 }
 
 function previousVersions({ properties }: TableMetadata): number {

@@ -63,6 +63,7 @@ export async function runCommit<Result>(
     signal?.throwIfAborted();
     const startedMs = runtime.now();
     const { draft, result } = await patiently(async () => {
+      await catalog.checkWritable(head.metadata);
       const draft = new Draft(head, snapshotId, runtime);
       const result = await operation(draft);
       await complete(draft, writer, target);

@@ -1,6 +1,7 @@
 import type { ObjectStore } from '../../storage/store.ts';
 import { DAY_MS } from '../../units.ts';
 import type { Draft } from '../commit/draft.ts';
+import { nearestNumber } from '../exact-json.ts';
 import { MAIN } from '../metadata.ts';
 import { booleanProperty, MAX_SNAPSHOT_AGE, MAX_SNAPSHOTS, numberProperty } from '../properties.ts';
 import type { Snapshot, TableState } from '../state.ts';
@@ -35,7 +36,7 @@ export function planExpiry(state: TableState, nowMs: number, maxCount = maxSnaps
     const tip = state.snapshot(ref['snapshot-id']);
     if (ref.type === 'tag' || !tip) continue;
     const line = [...state.ancestors(tip)];
-    const maxAgeMs = Number(ref['max-snapshot-age-ms']?.toString() ?? maxAge(state));
+    const maxAgeMs = nearestNumber(ref['max-snapshot-age-ms'] ?? maxAge(state));
     const youngCount = line.findLastIndex((snapshot) => isYoung(snapshot, maxAgeMs)) + 1;
     const minCount = ref['min-snapshots-to-keep'] ?? tableMinCount;
     const count = Math.max(minCount, name === MAIN ? Math.min(youngCount, maxCount) : youngCount);
