@@ -14,6 +14,7 @@ const MODULES: Record<ComponentKind, Record<string, string>> = {
     avro: 'connectors/formats/avro/format',
     protobuf: 'connectors/formats/protobuf/format',
     csv: 'connectors/formats/csv/format',
+    parquet: 'connectors/formats/parquet/format',
     raw: 'connectors/formats/raw/format',
   },
   processor: {

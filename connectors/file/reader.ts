@@ -71,7 +71,7 @@ export class FileReader implements Reader {
       const stored = await this.open(split.details);
       const unpacked = isPacked ? new UnpackedFile(name, stored, member) : undefined;
       try {
-        yield* this.readSplit(this.untilClosed(unpacked ?? stored), { split, from, until });
+        yield* this.readSplit(unpacked ? this.untilClosed(unpacked) : stored, { split, from, until });
       } finally {
         await unpacked?.close();
       }
@@ -85,7 +85,7 @@ export class FileReader implements Reader {
     return this.file;
   }
 
-  /** Finding the place to resume in a large file takes many reads, and `close` should not wait for them all. */
+  /** Finding the place to resume in a packed file takes many reads, and `close` should not wait for them all. */
   private untilClosed(file: InputFile): InputFile {
     const read: InputFile['read'] = (start, length) => {
       this.closing.signal.throwIfAborted();

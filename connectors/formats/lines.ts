@@ -13,15 +13,19 @@ const COUNTED_BYTES = 64 * MiB;
 const COUNTING_BYTES = MiB;
 const FIRST_RECORDS = 1024;
 
-/** Whether a record goes on past the line `bytes[start .. end)`, given whether it came in from the line before. */
-export type Continues = (bytes: Buffer, start: number, end: number, isContinued: boolean) => boolean;
+/** For text whose records are not simply its lines. */
+export interface LineRules {
+  /** Whether a record goes on past the line `bytes[start .. end)`, given whether it came in from the line before. */
+  continues(bytes: Buffer, start: number, end: number, isContinued: boolean): boolean;
+  isFiller(bytes: Buffer, start: number, end: number): boolean;
+}
 
 /** Cuts the records that start at or after byte `from`, without line ends, byte-order marks and blank lines. */
 export async function* cutLines(
   file: InputFile,
   from: number,
   batchBytes: number,
-  continues?: Continues,
+  rules?: LineRules,
 ): AsyncGenerator<Cut> {
   const isCounted = file.sizeBytes === undefined || from < COUNTED_BYTES;
   const before = Math.max(from - 1, 0);
@@ -33,9 +37,9 @@ export async function* cutLines(
     const bytes = bufferOf(await file.read(offset, length));
     if (bytes.length === 0) return;
     const isLast = bytes.length < length;
-    const lines = splitLines(bytes, isLast, skipsFirstLine, continues);
+    const lines = splitLines(bytes, isLast, skipsFirstLine, rules);
     if (lines.usedBytes === 0) {
-      if (length > MAX_FILE_RECORD_BYTES) throw tooLong(file, placeOf(line, offset), continues !== undefined);
+      if (length > MAX_FILE_RECORD_BYTES) throw tooLong(file, placeOf(line, offset), rules !== undefined);
       length = Math.min(length * 2, MAX_FILE_RECORD_BYTES + 1);
       continue;
     }
@@ -58,7 +62,7 @@ interface Lines {
   usedLines: number;
 }
 
-function splitLines(bytes: Buffer, isLast: boolean, skipsFirstLine: boolean, continues: Continues | undefined): Lines {
+function splitLines(bytes: Buffer, isLast: boolean, skipsFirstLine: boolean, rules: LineRules | undefined): Lines {
   let starts: Int32Array = new Int32Array(FIRST_RECORDS);
   let lengths: Int32Array = new Int32Array(FIRST_RECORDS);
   let linesBefore: Int32Array = new Int32Array(FIRST_RECORDS);
@@ -69,17 +73,20 @@ function splitLines(bytes: Buffer, isLast: boolean, skipsFirstLine: boolean, con
     const feed = bytes.indexOf(LINE_FEED, at);
     if (feed < 0 && !isLast) break;
     const end = feed < 0 ? bytes.length : feed;
-    const goesOn = continues?.(bytes, at === usedBytes ? afterMark(bytes, at) : at, end, at > usedBytes);
+    const goesOn = rules?.continues(bytes, at === usedBytes ? afterMark(bytes, at) : at, end, at > usedBytes);
     at = Math.min(end + 1, bytes.length);
     line++;
     if (goesOn && !(isLast && at === bytes.length)) continue;
 
     const start = afterMark(bytes, usedBytes);
-    if (!isBlank(bytes, start, end) && !(skipsFirstLine && usedBytes === 0)) {
-      if (length === starts.length)
-        [starts, lengths, linesBefore] = [starts, lengths, linesBefore].map((a) => grown(a, 0));
+    const textEnd = bytes[end - 1] === CARRIAGE_RETURN ? end - 1 : end;
+    const isSkipped = (skipsFirstLine && usedBytes === 0) || isBlank(bytes, start, end);
+    if (!isSkipped && !rules?.isFiller(bytes, start, textEnd)) {
+      if (length === starts.length) {
+        [starts, lengths, linesBefore] = [starts, lengths, linesBefore].map((values) => grown(values, length + 1));
+      }
       starts[length] = start;
-      lengths[length] = (bytes[end - 1] === CARRIAGE_RETURN ? end - 1 : end) - start;
+      lengths[length] = textEnd - start;
       linesBefore[length++] = usedLines;
     }
     usedBytes = at;
@@ -124,7 +131,7 @@ function placeOf(line: number, offset: number): string {
   return Number.isNaN(line) ? `the line at byte ${offset}` : `line ${line}`;
 }
 
-function bufferOf(bytes: Uint8Array): Buffer {
+export function bufferOf(bytes: Uint8Array): Buffer {
   return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 }
 

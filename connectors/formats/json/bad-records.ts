@@ -8,6 +8,11 @@ type Reason = Omit<BadRecord, 'record'>;
 const EXCERPT_BYTES = 60;
 const MEND = 'mend the record, or the producer that wrote it';
 
+export const NO_SUCH_FIELD: Reason = {
+  cause: 'the schema has no such field',
+  fix: 'add the field to the schema, or set new_fields to add or ignore',
+};
+
 const FAULTS: Record<SyntaxFault, string> = {
   value: 'expected a value',
   key: 'expected a key in double quotes',
@@ -27,11 +32,7 @@ export function excerptOf(view: DataView, start: number, end: number): string | 
 export function refused({ view }: JsonSyntax, { target, misfit, start, end }: Refusal): Reason {
   if (misfit) return { field: target.path, cause: misfit.cause, fix: misfit.fix, excerpt: excerptOf(view, start, end) };
   const name = excerptOf(view, start + 1, end - 1) ?? '';
-  return {
-    field: target.depth === 0 ? name : `${target.path}.${name}`,
-    cause: 'the schema has no such field',
-    fix: 'add the field to the schema, or set new_fields to add or ignore',
-  };
+  return { field: target.depth === 0 ? name : `${target.path}.${name}`, ...NO_SUCH_FIELD };
 }
 
 export function malformed({ view, start, end, fault, faultAt }: JsonSyntax): Reason {

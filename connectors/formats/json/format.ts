@@ -2,20 +2,21 @@ import { z } from 'zod';
 import { TimeZone } from '../../../core/columns/parse/zone.ts';
 import { VarveError } from '../../../core/errors.ts';
 import { defineFormat } from '../../../core/pipeline/format.ts';
+import { jsonSchemaOptions, ONE_JSON_SCHEMA_SOURCE, withJsonSchemas } from '../connect/json.ts';
 import { timezoneOption } from '../timezone.ts';
 import { JsonDecoder } from './decoder.ts';
 
 export const jsonFormat = defineFormat({
   type: 'json',
   description: 'One JSON object in each record. Files are JSON Lines.',
-  options: z.strictObject({ timezone: timezoneOption }),
-  schemaless: () => true,
-  async open({ timezone }) {
-    const zone = timezone === undefined ? undefined : new TimeZone(timezone);
-    return {
+  options: z.strictObject({ timezone: timezoneOption, ...jsonSchemaOptions }).refine(...ONE_JSON_SCHEMA_SOURCE),
+  schemaless: ({ registry, envelope }) => !registry && !envelope,
+  async open(options, context) {
+    const zone = options.timezone === undefined ? undefined : new TimeZone(options.timezone);
+    return withJsonSchemas(options, context, {
       files: { checkStart: checkJsonLines },
       decoder: (fields, newFields) => new JsonDecoder(fields, newFields, zone),
-    };
+    });
   },
 });
 

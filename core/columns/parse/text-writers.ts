@@ -44,7 +44,7 @@ export function parseScalar(text: string, type: DataType, zone?: TimeZone): { va
   return misfit ? { misfit } : { value: valueAt(builder.finish(1), type, 0) as Scalar };
 }
 
-function trimming(write: TextWriter): TextWriter {
+export function trimming(write: TextWriter): TextWriter {
   return (slot, source, start, end) => {
     while (start < end && source.getUint8(start) === SPACE) start++;
     while (start < end && source.getUint8(end - 1) === SPACE) end--;
