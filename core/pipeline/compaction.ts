@@ -6,6 +6,8 @@ import type { Sink } from './sink.ts';
 export interface CompactionDefinition<Options = unknown> extends Component<'compaction', Options> {
   /** See `SinkContext.lateAfterMs`. */
   lateAfterMs?(options: Options): number;
+  /** See `SinkContext.keepHistoryMs`. */
+  keepHistoryMs?(options: Options): number | undefined;
   /** Runs in the coordinator beside ingest until the signal aborts. It throws only what must stop the service. */
   serve(options: Options, context: CompactionContext): Promise<void>;
 }

@@ -29,8 +29,12 @@ export async function withEnds<T>(
 ): Promise<T> {
   const context = contextOf(pipeline, options);
   const source = sourceOf(pipeline);
-  const lateAfterMs = pipeline.compaction?.definition.lateAfterMs?.(pipeline.compaction.options);
-  const sink = await pipeline.sink.definition.open(pipeline.sink.options, { ...context, lateAfterMs });
+  const { definition: compaction, options: compactionOptions } = pipeline.compaction ?? {};
+  const sink = await pipeline.sink.definition.open(pipeline.sink.options, {
+    ...context,
+    lateAfterMs: compaction?.lateAfterMs?.(compactionOptions),
+    keepHistoryMs: compaction?.keepHistoryMs?.(compactionOptions),
+  });
   let enumerator: Enumerator | undefined;
   try {
     enumerator = await source.definition.openEnumerator(source.options, { ...context, format: pipeline.format });

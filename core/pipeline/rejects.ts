@@ -1,5 +1,4 @@
 import type { ColumnBatch } from '../columns/batch.ts';
-import { takeColumn } from '../columns/take.ts';
 import type { DataType, Field } from '../columns/types.ts';
 import { batchOf, type Row } from '../columns/values.ts';
 import { VarveError } from '../errors.ts';
@@ -7,6 +6,7 @@ import { formatCount } from '../units.ts';
 import type { BadRecord } from './format.ts';
 import { asOptional } from './learn.ts';
 import type { Pipeline } from './pipeline.ts';
+import { takeSourceColumns } from './slice-raw.ts';
 import { TOMBSTONE, type RawBatch } from './source.ts';
 
 const field = (name: string, type: DataType): Field => ({ name, type, required: false });
@@ -26,10 +26,10 @@ const REJECT_FIELDS: readonly Field[] = [
   field('reason', { kind: 'string' }),
   field('timestamp', { kind: 'timestamp' }),
   field('withheld', { kind: 'boolean' }),
+  field('needs_source', { kind: 'boolean' }),
   field('key', { kind: 'binary' }),
   field('value', { kind: 'binary' }),
   field('headers', { kind: 'list', element: HEADER }),
-  field('file_header', { kind: 'json' }),
 ];
 
 /** Holds the source's own columns, so that a replayed row gets the ones it would have had. */
@@ -65,10 +65,13 @@ export class Rejects {
 
   batch(raw: RawBatch, records: readonly BadRecord[], nowMs: number, identityOf: IdentityOf): ColumnBatch {
     const rows = records.map((bad) => this.row(raw, bad, nowMs, identityOf));
-    const batch = batchOf(REJECT_FIELDS, rows);
-    if (this.sourceFields.length === 0) return batch;
+    if (this.sourceFields.length === 0) return batchOf(REJECT_FIELDS, rows);
     const indexes = Int32Array.from(records, (bad) => bad.record);
-    const children = raw.columns!().map((column) => takeColumn(column, indexes));
+    const badAtSource = new Set<number>();
+    const children = takeSourceColumns(raw, indexes, (bad) => badAtSource.add(bad.record));
+    // Source columns that did not decode cannot be given back at a replay.
+    for (const index of badAtSource) rows[index].needs_source = true;
+    const batch = batchOf(REJECT_FIELDS, rows);
     const columns = [...batch.columns, { layout: 'struct', validity: undefined, children } as const];
     return { fields: this.fields, columns, length: batch.length };
   }
@@ -91,6 +94,8 @@ export class Rejects {
       reason: this.reason(bad),
       timestamp: timestampMs === undefined ? null : toMicroseconds(timestampMs),
       withheld: this.withholds,
+      // A CSV line or an Avro datum means nothing without the header of its file.
+      needs_source: this.withholds || raw.fileHeader !== undefined,
     };
     if (this.withholds) return row;
     const start = raw.starts[bad.record];
@@ -98,7 +103,6 @@ export class Rejects {
     row.key = key ?? null;
     row.value = length === TOMBSTONE ? null : raw.bytes.subarray(start, start + length);
     row.headers = headers?.map((header) => ({ key: header.key, value: header.value ?? null })) ?? null;
-    row.file_header = JSON.stringify(raw.fileHeader) ?? null;
     return row;
   }
 }

@@ -22,6 +22,8 @@ export function defineSink<Options, Staged>(
 export interface SinkContext extends Context {
   /** How far in time from its neighbours a row must be for compaction to want it kept apart. */
   lateAfterMs?: number;
+  /** How long old snapshots stay readable, when the pipeline says. */
+  keepHistoryMs?: number;
 }
 
 /** The sink keeps the pipeline's position, and changes it in the same atomic step that makes rows visible. */
@@ -40,7 +42,7 @@ export interface Sink<Staged = unknown> {
    * `decision` says why a person moved the position. It is kept on record, and settles any `doubt`.
    */
   commit(moves: readonly Move[], staged: readonly Staged[], decision?: string): Promise<void>;
-  /** Does what commits have left owing, whichever replica made them. Called after each commit and each rebalance. */
+  /** Does what commits have left owing, whichever replica made them. Called at each interval and each rebalance. */
   settle?(): Promise<void>;
   /** Takes over the position that is stored under another pipeline's name. */
   adopt?(pipelineName: string): Promise<void>;

@@ -1,4 +1,6 @@
+import type { Column } from '../columns/batch.ts';
 import { takeColumn } from '../columns/take.ts';
+import type { BadRecord } from './format.ts';
 import type { RawBatch, Span } from './source.ts';
 
 /** The records from `start` up to `end`. Slices that follow each other cover the batch's spans without gap or overlap. */
@@ -11,9 +13,19 @@ export function sliceRaw(raw: RawBatch, start: number, end: number): RawBatch {
     starts: raw.starts.subarray(start, end),
     lengths: raw.lengths.subarray(start, end),
     fileHeader: raw.fileHeader,
-    columns: raw.columns && (() => raw.columns!().map((column) => takeColumn(column, records()))),
+    columns: raw.columns && ((reject) => takeSourceColumns(raw, records(), reject)),
     describe: (record) => raw.describe(start + record),
   };
+}
+
+/** The source's columns for some of a batch's records, which are in rising order and are numbered anew. */
+export function takeSourceColumns(raw: RawBatch, records: Int32Array, reject?: (bad: BadRecord) => void): Column[] {
+  let places: Map<number, number> | undefined;
+  const columns = raw.columns!((bad) => {
+    places ??= new Map(Array.from(records, (record, place) => [record, place]));
+    if (places.has(bad.record)) reject?.({ ...bad, record: places.get(bad.record)! });
+  });
+  return records.length === raw.length ? [...columns] : columns.map((column) => takeColumn(column, records));
 }
 
 /** Offsets that hold no record go with the slice before them. */

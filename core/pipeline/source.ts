@@ -1,7 +1,7 @@
 import type { Column } from '../columns/batch.ts';
 import type { Field } from '../columns/types.ts';
 import type { Component, Context } from './component.ts';
-import type { FormatDefinition } from './format.ts';
+import type { BadRecord, FormatDefinition } from './format.ts';
 import type { Configured } from './pipeline.ts';
 
 /** A source is a set of splits, each a sequence of records that can be read again from any offset. */
@@ -105,8 +105,8 @@ export interface RawBatch {
   lengths: Int32Array;
   /** What the format's `FileLayout` learned from the file and its decoder needs, such as column names or a schema. */
   fileHeader?: unknown;
-  /** The source's own columns, as its `fields` lists them, with one row for each record. */
-  columns?(): readonly Column[];
+  /** The source's own columns, as its `fields` lists them, with one row for each record. A key may be bad too. */
+  columns?(reject?: (bad: BadRecord) => void): readonly Column[];
   /** For errors and rejects, so it need not be fast. */
   describe(record: number): RecordDetails;
 }

@@ -1,6 +1,6 @@
 import type { ColumnBatch } from '../columns/batch.ts';
 import { concatBatches } from '../columns/concat.ts';
-import { takeBatch, takeColumn } from '../columns/take.ts';
+import { takeBatch } from '../columns/take.ts';
 import type { Field } from '../columns/types.ts';
 import { nullColumn } from '../columns/values.ts';
 import { VarveError } from '../errors.ts';
@@ -9,6 +9,7 @@ import type { BadRecord, Decoded, Decoder, Format, NewFieldPolicy } from './form
 import { extendFields, withRestIfNeeded } from './learn.ts';
 import type { Pipeline } from './pipeline.ts';
 import type { Processor, Step } from './processor.ts';
+import { takeSourceColumns } from './slice-raw.ts';
 import type { RawBatch } from './source.ts';
 
 /** A pipeline's format and processors: all that lies between a source's bytes and a sink's rows. */
@@ -107,7 +108,7 @@ export class BoundStages {
       batch = this.withTombstones(batch, unusedRecords(raw, decoded), reject);
       tombstoneCount = 0;
     }
-    batch = this.withSourceColumns(batch, raw);
+    batch = this.withSourceColumns(batch, raw, reject);
     for (const step of this.binding.steps) batch = step.process(batch, reject);
     if (bad.size > decoded.bad.length) batch = keepRecords(batch, (record) => !bad.has(record));
     return {
@@ -133,11 +134,11 @@ export class BoundStages {
     return takeBatch({ ...joined, origins }, inRecordOrder);
   }
 
-  private withSourceColumns(batch: ColumnBatch, raw: RawBatch): ColumnBatch {
+  private withSourceColumns(batch: ColumnBatch, raw: RawBatch, reject: (bad: BadRecord) => void): ColumnBatch {
     const { joined } = this.binding;
     if (joined === this.input) return batch;
-    const all = raw.columns!();
-    const own = batch.length === raw.length ? all : all.map((column) => takeColumn(column, batch.origins!));
+    const origins = batch.origins!;
+    const own = takeSourceColumns(raw, origins, (bad) => reject({ ...bad, record: origins[bad.record] }));
     return { ...batch, fields: joined, columns: [...batch.columns, ...own] };
   }
 }

@@ -54,7 +54,7 @@ export class Stint {
 
   /** Resolves when it was asked to end, or every assignment is stored. */
   async run(): Promise<void> {
-    const { context, lanes, ending } = this.options;
+    const { context, lanes, ending, sink, patience } = this.options;
     ending.addEventListener('abort', () => this.alarm.ring());
     if (ending.aborted) return;
     try {
@@ -63,6 +63,7 @@ export class Stint {
         await this.alarm.wait(this.nextSealMs - context.runtime.now());
         await this.sealDueLanes();
         await this.commit();
+        await patience.persist('finish a commit', async () => sink.settle?.());
         for (const lane of this.active) lane.tell('extend');
       }
     } finally {
@@ -126,7 +127,6 @@ export class Stint {
     this.uncommitted = [];
     context.emit({ type: 'epochsCommitted', ...counts, durationMs });
     onCommitted(moves);
-    await patience.persist('commit to the other tables', async () => sink.settle?.());
   }
 
   /** A pipeline that has never stored a row does not commit rejects alone: more likely it is wrong than they are. */

@@ -4,9 +4,11 @@ import { misfitError, sharedSplit } from '../../core/pipeline/misfit.ts';
 import { applyMoves, type Move } from '../../core/pipeline/position.ts';
 import type { ColumnPlan, SinkContext, SinkState, StoredColumns } from '../../core/pipeline/sink.ts';
 import { fileSettingsOf, fileSettingsToProperties } from '../../core/table/file-settings.ts';
+import { MAX_SNAPSHOT_AGE } from '../../core/table/properties.ts';
 import type { SinkTable, TableSink } from '../../core/table/table-sink.ts';
 import { Table, type Draft } from '../../core/table/table.ts';
 import { runUpkeep } from '../../core/table/upkeep/upkeep.ts';
+import { MINUTE_MS } from '../../core/units.ts';
 import { fitTable, readLearned, storedColumns, writeLearned, type Terms } from './columns.ts';
 import { givenSettings, type IcebergOptions } from './options.ts';
 import {
@@ -30,6 +32,8 @@ import {
 
 const NO_COLUMNS: StoredColumns = { learned: [], columns: [] };
 
+const REPAIR_EVERY_MS = MINUTE_MS;
+
 /** The coordinator's side of the sink. The main table's commit is the one point at which anything becomes true. */
 export class IcebergSink implements TableSink {
   readonly commitEveryMs: number;
@@ -38,6 +42,7 @@ export class IcebergSink implements TableSink {
   private readonly terms: Terms;
   private opened: { main: Table; sides: SideTables } | undefined;
   private hasSetProperties = false;
+  private repairedMs = Infinity;
 
   constructor(options: IcebergOptions, context: SinkContext) {
     this.options = options;
@@ -57,14 +62,15 @@ export class IcebergSink implements TableSink {
       position: stored.position,
       hasRows: stored.hasRows,
       others: await readOtherPositions(main, state, pipelineName),
-      doubt: wasRolledBack(state, stored) ? await doubtAfterRollback(main, state, pipelineName) : undefined,
+      doubt: (await wasRolledBack(main, state, pipelineName, stored))
+        ? await doubtAfterRollback(main, state, pipelineName)
+        : undefined,
     };
   }
 
   async prepare(plan: (stored: StoredColumns) => ColumnPlan): Promise<void> {
     const { pipelineName, emit } = this.context;
-    // A replica that died may have left the version hint behind its last commit.
-    await this.opened?.main.repair();
+    await this.repair();
     const { main } = this.opened ?? (await this.create(plan(NO_COLUMNS)));
     const { result: changes } = await main.commit(async (draft) => {
       const stored = await storedColumns(main, draft.base, pipelineName);
@@ -74,7 +80,7 @@ export class IcebergSink implements TableSink {
         await writeLearned(draft, main, pipelineName, learned);
       // Once only, or two pipelines that differ would keep undoing each other's.
       if (!this.hasSetProperties)
-        draft.setProperties(draft.base.createdByVarve ? this.newProperties() : this.options.properties);
+        draft.setProperties(draft.base.createdByVarve ? this.newProperties() : this.givenProperties());
       return made;
     });
     this.hasSetProperties = true;
@@ -94,7 +100,7 @@ export class IcebergSink implements TableSink {
     // All of this runs again on every attempt, against the table as it then is. That is what fences a stale owner.
     await main.commit(async (draft) => {
       const stored = await readPosition(main, draft.base.properties, pipelineName);
-      if (decision === undefined && wasRolledBack(draft.base, stored))
+      if (decision === undefined && (await wasRolledBack(main, draft.base, pipelineName, stored)))
         throw new VarveError('position', `${main.name} was rolled back`);
       const position = applyMoves(stored.position, moves);
       await this.refuseSharedSplits(main, draft, moves);
@@ -111,6 +117,7 @@ export class IcebergSink implements TableSink {
 
   async settle(): Promise<void> {
     await this.opened?.sides.settle();
+    if (this.context.runtime.now() - this.repairedMs > REPAIR_EVERY_MS) await this.repair();
   }
 
   async adopt(oldName: string): Promise<void> {
@@ -124,7 +131,7 @@ export class IcebergSink implements TableSink {
       if (!old.setBy) throw refuse(`the table has no position under the name "${oldName}"`);
       if (positionKey(pipelineName) in draft.properties)
         throw refuse(`the pipeline "${pipelineName}" already has a position`);
-      if (wasRolledBack(draft.base, old))
+      if (await wasRolledBack(main, draft.base, oldName, old))
         throw refuse(`the table was rolled back: settle that under the name "${oldName}" first`);
       const pair = await writePosition(draft, main, pipelineName, {
         ...old,
@@ -174,6 +181,12 @@ export class IcebergSink implements TableSink {
   }
 
   async close(): Promise<void> {}
+
+  /** A replica that died may have left a version hint behind its last commit, and some readers trust the hint. */
+  private async repair(): Promise<void> {
+    await this.opened?.main.repair();
+    this.repairedMs = this.context.runtime.now();
+  }
 
   private describe(role: SinkTable['role'], table: Table): SinkTable {
     const { main, sides } = this.opened!;
@@ -228,6 +241,15 @@ export class IcebergSink implements TableSink {
   }
 
   private newProperties(): Record<string, string> {
-    return { ...fileSettingsToProperties(givenSettings(this.options)), ...this.options.properties };
+    return { ...fileSettingsToProperties(givenSettings(this.options)), ...this.givenProperties() };
+  }
+
+  /** File settings are left out, so that varve does not change how other engines write to their own tables. */
+  private givenProperties(): Record<string, string> {
+    const { keepHistoryMs } = this.context;
+    return {
+      ...(keepHistoryMs !== undefined && { [MAX_SNAPSHOT_AGE]: String(keepHistoryMs) }),
+      ...this.options.properties,
+    };
   }
 }

@@ -33,13 +33,15 @@ export async function writeDebts(draft: Draft, main: Table, debts: Debt[]): Prom
 /** `debts` are all that one version of the main table lists for this table, so none before them can be unpaid. */
 export async function payDebts(table: Table, mainUuid: string, debts: readonly Debt[]): Promise<void> {
   const key = APPLIED_PREFIX + mainUuid;
-  await table.commit((draft) => {
+  const { changed } = await table.commit((draft) => {
     const applied = numberProperty(draft.properties, key) ?? 0;
     const due = debts.filter((debt) => debt.sequenceNumber > applied);
     if (due.length === 0) return;
     draft.setProperties({ [key]: String(Math.max(...due.map((debt) => debt.sequenceNumber))) });
     draft.addSnapshot({ operation: 'append', added: due.flatMap((debt) => debt.files), alreadyAccepted: true });
   });
+  // The replica that paid may have died before it moved the version hint.
+  if (!changed) await table.repair();
 }
 
 const bytes = z.codec(z.base64(), z.custom<Uint8Array>(), {

@@ -90,8 +90,17 @@ export function summarize(pipelineName: string, moves: readonly Move[], decision
 }
 
 /** Whether the table's history has lost the commit that set the position. Its mere expiry is not that. */
-export function wasRolledBack(state: TableState, { setBy }: StoredPosition): boolean {
+export async function wasRolledBack(
+  table: Table,
+  state: TableState,
+  pipelineName: string,
+  { setBy }: StoredPosition,
+): Promise<boolean> {
   if (!setBy) return false;
+  const key = positionKey(pipelineName);
+  const headCopy = state.currentSnapshot && (await table.headerOf(state.currentSnapshot))[key];
+  // Each of varve's snapshots hands the copy on. Only behind another engine's must the history be walked.
+  if (headCopy !== undefined) return headCopy !== state.properties[key];
   let reachesFirst = true;
   for (const { id, parentId, sequenceNumber } of state.ancestors()) {
     if (id === setBy.snapshotId || parentId === setBy.snapshotId) return false;
