@@ -35,7 +35,15 @@ export const rewriteFiles: Task<RewriteInput, RewriteOutput> = async (input, con
   const rowsDeleted = sumOf(found, (rows) => rows.rowsDeleted);
   const footers = found.filter((rows) => rows.rowsRead > 0).map((rows) => rows.metadata);
   const metadata = { ...mergeFooterMetadata(footers), ...settings.metadata };
-  const output = new Output({ runtime, store, layout, settings, partition, footerMetadata: () => metadata });
+  const output = new Output({
+    runtime,
+    store,
+    layout,
+    settings,
+    partition,
+    run: input.run,
+    footerMetadata: () => metadata,
+  });
   const spiller = new Spiller(job, store, input.spill);
   let rowsDone = rowsDeleted;
   let rowGroupsCopied = 0;

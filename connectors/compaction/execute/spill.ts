@@ -22,7 +22,6 @@ const SPILL_SETTINGS: FileSettings = {
   encodings: 'compatible',
   metadata: {},
 };
-const NAME_PREFIX = 'varve-spill';
 /** By now, a file's task has surely been killed. */
 const STALE_MS = 3 * DAY_MS;
 
@@ -39,8 +38,9 @@ export class Spiller {
   constructor(job: Job, store: ObjectStore, spill: Spill) {
     this.job = job;
     this.spill = spill;
-    this.store = store;
-    const dataLocation = joinLocation(spill.folder, NAME_PREFIX);
+    // Other users share the temporary folder.
+    this.store = { ...store, upload: (location) => store.upload(location, { isPrivate: true }) };
+    const dataLocation = joinLocation(spill.folder, `varve-spill-${process.getuid?.() ?? 0}`);
     this.layout = { ...job.layout, dataLocation, spec: { id: 0, fields: [] }, order: { id: 0, keys: [] } };
     this.inputs = new Inputs(job, { store, specs: [] });
   }
