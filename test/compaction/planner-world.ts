@@ -3,7 +3,7 @@ import { MAX_PASSES, mergesOf } from '../../connectors/compaction/plan/planner.t
 import type { Merge, PolicySettings } from '../../connectors/compaction/plan/policy.ts';
 import { afterMerges, type Piece, type Projected } from '../../connectors/compaction/plan/projection.ts';
 import { tieredPolicy } from '../../connectors/compaction/plan/tiered-policy.ts';
-import type { LiveFile } from '../../connectors/compaction/plan/partitions.ts';
+import type { SurveyedFile } from '../../connectors/compaction/plan/partitions.ts';
 import type { Field } from '../../core/columns/types.ts';
 import type { Scalar } from '../../core/columns/values.ts';
 import { encodeBound } from '../../core/table/bounds.ts';
@@ -129,8 +129,8 @@ export function listedFile(
   { fields }: TableLayout,
   bounds: ([Scalar, Scalar] | ColumnMetrics)[],
   file: Partial<DataFile> = {},
-  more: Partial<LiveFile> = {},
-): LiveFile {
+  more: Partial<SurveyedFile> = {},
+): SurveyedFile {
   const metrics = new Map(
     bounds.map((own, index) => {
       if (!Array.isArray(own)) return [fields[index].id!, own];

@@ -1,12 +1,13 @@
 import type { FileWithDeletes } from '../../../core/table/deletes.ts';
 import type { DataFile, TableLayout } from '../../../core/table/layout.ts';
-import { partitionKey } from '../../../core/table/partitioning.ts';
+import { partitionKeyOf } from '../../../core/table/manifests/partition.ts';
+import { partitionPath } from '../../../core/table/partitioning.ts';
 import { fileBounds, keySpansOf, typedKeysOf, type KeySpans } from './key-spans.ts';
 import { bytesOf, clustersOf, maxOf, spanOf, sumOf } from './measures.ts';
 import type { Candidate } from './policy.ts';
 
 /** A data file of the current snapshot, with all that planning needs to know of it. */
-export interface LiveFile extends FileWithDeletes {
+export interface SurveyedFile extends FileWithDeletes {
   changedMs: number;
   /** Set where a merge wrote it. */
   run: string | undefined;
@@ -15,7 +16,7 @@ export interface LiveFile extends FileWithDeletes {
 }
 
 export interface FileCandidate extends Candidate {
-  files: readonly LiveFile[];
+  files: readonly SurveyedFile[];
 }
 
 /** Files of different partition specs are never in one partition. */
@@ -24,10 +25,10 @@ export interface Partition extends Pick<DataFile, 'specId' | 'partition'>, Pick<
 }
 
 /** Turns a table's files into what a policy sees. */
-export function partitionsOf(files: readonly LiveFile[], layout: TableLayout): Partition[] {
+export function partitionsOf(files: readonly SurveyedFile[], layout: TableLayout): Partition[] {
   const keys = typedKeysOf(layout);
   const deletedShares = deletedSharesOf(files);
-  return [...Map.groupBy(files, ({ file }) => partitionIdOf(file)).values()].map((members) => {
+  return [...Map.groupBy(files, ({ file }) => partitionKeyOf(file)).values()].map((members) => {
     const { specId, partition } = members[0].file;
     const { spans, values } = keySpansOf(members, keys, ({ file }, key) => fileBounds(file, key));
     const singles = members.map((live, index): FileCandidate => {
@@ -40,7 +41,7 @@ export function partitionsOf(files: readonly LiveFile[], layout: TableLayout): P
         fileCount: 1,
         sizeBytes: file.sizeBytes,
         // A run under an earlier order is none under this one.
-        run: (isInOrder(file, layout) && live.run) || file.location,
+        run: (claimsOrder(file, layout) && live.run) || file.location,
         changedMs,
         flaw: specId === layout.spec.id ? flawOfOrder(live) : 'oldSpec',
         deletedBytes: file.sizeBytes * Math.min(deletedShare, 1),
@@ -52,17 +53,17 @@ export function partitionsOf(files: readonly LiveFile[], layout: TableLayout): P
   });
 }
 
-/** The same on every machine and at any time, for the same partition. */
-export function partitionIdOf({ specId, partition }: Pick<DataFile, 'specId' | 'partition'>): string {
-  return `${specId}${partitionKey(partition)}`;
+/** For people. Empty in an unpartitioned table. */
+export function labelOf({ specId, partition }: Pick<DataFile, 'specId' | 'partition'>, layout: TableLayout): string {
+  return specId === layout.spec.id ? partitionPath(layout, partition) : `old spec ${specId}`;
 }
 
 /** Whether a file says that it is in the table's order from end to end. */
-export function isInOrder(file: DataFile, { order }: Pick<TableLayout, 'order'>): boolean {
+export function claimsOrder(file: DataFile, { order }: Pick<TableLayout, 'order'>): boolean {
   return order.keys.length === 0 || file.sortOrderId === order.id;
 }
 
-function flawOfOrder({ isUnsorted }: LiveFile): Candidate['flaw'] {
+function flawOfOrder({ isUnsorted }: SurveyedFile): Candidate['flaw'] {
   return isUnsorted ? 'unsorted' : undefined;
 }
 
@@ -81,7 +82,7 @@ function joined(cluster: readonly FileCandidate[]): FileCandidate {
 }
 
 /** For each delete file, its rows as a share of all the rows that it applies to. */
-function deletedSharesOf(files: readonly LiveFile[]): Map<string, number> {
+function deletedSharesOf(files: readonly SurveyedFile[]): Map<string, number> {
   const reached = new Map<string, { deleteCount: number; rowCount: number }>();
   for (const { file, deletes } of files) {
     for (const { location, rowCount: deleteCount } of deletes) {

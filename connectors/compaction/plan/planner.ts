@@ -1,7 +1,7 @@
 import type { Scalar } from '../../../core/columns/values.ts';
 import { messageOf, VarveError } from '../../../core/errors.ts';
 import { bytesOf, depthOf, maxOf, sumOf } from './measures.ts';
-import type { FileCandidate, LiveFile, Partition } from './partitions.ts';
+import type { FileCandidate, SurveyedFile, Partition } from './partitions.ts';
 import type { Candidate, CompactionPolicy, Merge, PolicySettings } from './policy.ts';
 import { afterMerges } from './projection.ts';
 
@@ -12,7 +12,7 @@ const POLICY_FIX = 'mend the module that compaction.policy names, or remove that
 
 export interface PlannedTask {
   partition: Partition;
-  files: readonly LiveFile[];
+  files: readonly SurveyedFile[];
   sizeBytes: number;
   reason: string;
   /** Values of the first sort key at which a new file must start. */

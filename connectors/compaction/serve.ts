@@ -1,0 +1,75 @@
+import { messageOf } from '../../core/errors.ts';
+import type { CompactionContext } from '../../core/pipeline/compaction.ts';
+import { isTableSink, type SinkTable, type TableSink } from '../../core/table/table-sink.ts';
+import { Caps } from './caps.ts';
+import { loadPolicy } from './load-policy.ts';
+import { DEFAULT_SCHEDULE, nextRoundMs, type CompactionOptions } from './options.ts';
+import type { CompactionPolicy } from './plan/policy.ts';
+import { compactTable, mayRewrite } from './round.ts';
+import { OrderChecker } from './survey.ts';
+
+/** Metadata grows with every commit, so upkeep does not wait for a rare compaction. */
+const UPKEEP_SCHEDULE = DEFAULT_SCHEDULE;
+
+/** Runs rounds and upkeep on the schedule until the signal aborts. Only a policy that cannot be loaded throws. */
+export async function serve(options: CompactionOptions, context: CompactionContext): Promise<void> {
+  const { sink, runtime, signal, endsByItself } = context;
+  if (!isTableSink(sink)) return;
+  const service = new Service(options, await loadPolicy(options, context), sink, context);
+  const schedule = options.schedule ?? (endsByItself ? 'off' : DEFAULT_SCHEDULE);
+  // Short runs from cron would never live to see a scheduled one.
+  if (endsByItself) await service.visit(false);
+  // A timer may fire a moment early, and the same time must not come up again.
+  for (let lastMs = 0; !signal.aborted;) {
+    const afterMs = Math.max(runtime.now(), lastMs);
+    const roundMs = schedule === 'off' ? undefined : nextRoundMs(schedule, afterMs);
+    lastMs = Math.min(roundMs ?? Infinity, nextRoundMs(UPKEEP_SCHEDULE, afterMs)!);
+    await runtime.sleep(lastMs - runtime.now(), signal).catch(() => {});
+    if (!signal.aborted && context.isLeader()) await service.visit(lastMs === roundMs);
+  }
+}
+
+class Service {
+  readonly #options: CompactionOptions;
+  readonly #policy: CompactionPolicy;
+  readonly #sink: TableSink;
+  readonly #context: CompactionContext;
+  readonly #orderCheckers = new Map<string, OrderChecker>();
+
+  constructor(options: CompactionOptions, policy: CompactionPolicy, sink: TableSink, context: CompactionContext) {
+    this.#options = options;
+    this.#policy = policy;
+    this.#sink = sink;
+    this.#context = context;
+  }
+
+  async visit(isRoundDue: boolean): Promise<void> {
+    const { signal } = this.#context;
+    const { schedule, keep_history: keepHistoryMs } = this.#options;
+    for (const target of (await this.#attempt('listing tables to compact', () => this.#sink.tables())) ?? []) {
+      // Another engine's table may have a compactor of its own.
+      const isWanted = mayRewrite(target) && (schedule !== undefined || target.table.state.createdByVarve);
+      if (isRoundDue && isWanted) await this.#attempt(`compaction of ${target.name}`, () => this.#compact(target));
+      await this.#attempt(`upkeep of ${target.name}`, () => target.runUpkeep({ keepHistoryMs, signal }));
+    }
+  }
+
+  async #compact(target: SinkTable): Promise<void> {
+    const orderChecker = this.#orderCheckers.get(target.name) ?? new OrderChecker();
+    this.#orderCheckers.set(target.name, orderChecker);
+    const caps = new Caps(this.#context.runtime);
+    await target.table.refresh();
+    await compactTable(target, { options: this.#options, policy: this.#policy, caps, orderChecker }, this.#context);
+  }
+
+  /** Nothing here is worth stopping ingest for. */
+  async #attempt<Result>(action: string, run: () => Promise<Result>): Promise<Result | undefined> {
+    const { signal, emit } = this.#context;
+    try {
+      return signal.aborted ? undefined : await run();
+    } catch (error) {
+      if (!signal.aborted) emit({ type: 'attemptFailed', action, cause: messageOf(error) });
+      return undefined;
+    }
+  }
+}
