@@ -44,10 +44,17 @@ const exactLong = avro.types.LongType.__with({
   compare: (left: bigint, right: bigint) => Math.sign(Number(left - right)),
 });
 
+/** Takes numbers or bigints for longs. */
+export function avroEncoder(schema: unknown): (value: unknown) => Uint8Array {
+  const typeHook = (inner: unknown): avro.Type | undefined =>
+    inner === 'long' || (inner as { type?: unknown }).type === 'long' ? exactLong : undefined;
+  const type = avro.Type.forSchema(schema as avro.Schema, { typeHook });
+  return (value) => type.toBuffer(value);
+}
+
 function avroEncoding(fields: readonly Field[]): Encoding {
-  const schemaText = JSON.stringify(avroType({ kind: 'struct', fields }, 'Row'));
-  const type = avro.Type.forSchema(JSON.parse(schemaText), { registry: { long: exactLong } });
-  return { schemaText, encode: (record) => type.toBuffer(record) };
+  const schema = avroType({ kind: 'struct', fields }, 'Row');
+  return { schemaText: JSON.stringify(schema), encode: avroEncoder(schema) };
 }
 
 /** Every field is a union with null, as Kafka Connect writes them. */

@@ -15,12 +15,10 @@ export interface Message {
   nested: readonly Message[];
 }
 
-const KEEP_CASE = { keepCase: true };
-
 /** The file's own messages. */
 export function parseProtobufSchema({ text, references }: SchemaText): Message[] {
   const root = new protobuf.Root();
-  const imports = new Set(importsOf(protobuf.parse(text, root, KEEP_CASE)));
+  const imports = new Set(addFile(text, root));
   // Taken now, before imports add their messages to the same packages.
   const own = topLevelTypes(root);
   const missing: string[] = [];
@@ -29,17 +27,21 @@ export function parseProtobufSchema({ text, references }: SchemaText): Message[]
     const file = builtInFile(name) ?? references.get(name);
     if (file === undefined) missing.push(name);
     else if (typeof file !== 'string') root.addJSON(file.nested ?? {});
-    else for (const inner of importsOf(protobuf.parse(file, root, KEEP_CASE))) imports.add(inner);
+    else for (const inner of addFile(file, root)) imports.add(inner);
   }
   resolve(root, missing);
   return own.map(messageOfType);
 }
 
 export function importsIn(text: string): string[] {
-  return importsOf(protobuf.parse(text, KEEP_CASE));
+  return addFile(text, new protobuf.Root());
 }
 
-function importsOf({ imports = [], weakImports = [] }: protobuf.IParserResult): string[] {
+/** Returns the file's imports. */
+function addFile(text: string, root: protobuf.Root): string[] {
+  // The library reads a bare number as a double, but keeps every digit of a quoted one.
+  const exact = text.replace(/([[,]\s*default\s*=\s*)(-?[1-9]\d{15,})(?=\s*[\],])/g, '$1"$2"');
+  const { imports = [], weakImports = [] } = protobuf.parse(exact, root, { keepCase: true });
   return [...imports, ...weakImports];
 }
 

@@ -33,7 +33,8 @@ export function convert(written: Written, to: PrimitiveType, isDeclared: boolean
   const wantsStored = isDeclared && !meaning?.isExclusive && isStoredAs(written.type, to);
   if (meaning === undefined || wantsStored) return convertValues(written, to, isDeclared);
   const first = convertValues({ type: meaning.type, column: meaning.convert(written), length }, to, isDeclared);
-  const { fallback } = meaning;
+  // A fallback is text, which only these types take without rounding.
+  const fallback = to.kind === 'string' || to.kind === 'decimal' ? meaning.fallback : undefined;
   if (!fallback || !isDeclared || (first && lostSlots(written, first).length === 0)) return first;
   const second = convertValues({ type: fallback.type, column: fallback.convert(written), length }, to, isDeclared);
   return coalesce([first, second], to, length);
