@@ -1,6 +1,5 @@
 import type { ColumnBatch } from './batch.ts';
 import { bufferFor, type ColumnBuffer } from './column-buffer.ts';
-import { takeColumn } from './take.ts';
 import type { Field } from './types.ts';
 
 /**
@@ -37,18 +36,17 @@ export class BatchBuffer {
   }
 
   clear(): void {
-    for (const column of this.columns) column.clear();
-    this.length = 0;
+    this.keep(new Int32Array(0));
   }
 
-  /** Drops all other rows. It goes column by column, so that little is held twice. */
+  /** Drops all other rows, in place. `rows` must rise. */
   keep(rows: Int32Array): void {
-    this.columns.forEach((column, index) => {
-      const kept = bufferFor(this.fields[index].type);
-      kept.append(takeColumn(column.view(), rows), 0, rows.length);
-      column.clear();
-      column.append(kept.view(), 0, rows.length);
-    });
+    for (const column of this.columns) column.keep(rows);
     this.length = rows.length;
+  }
+
+  /** Makes room for `factor` times what it holds, in one step, which spares the copies and garbage of growing. */
+  reserveTimes(factor: number): void {
+    for (const column of this.columns) column.reserveTimes(factor);
   }
 }

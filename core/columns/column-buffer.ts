@@ -11,6 +11,7 @@ import {
 } from './batch.ts';
 import { copyBytes } from './copy.ts';
 import { grown } from './grow.ts';
+import { takeNumbers, takeOffsets } from './take.ts';
 import { elementTypeOf, type DataType } from './types.ts';
 
 const MAX_RECENT_BITS = 14;
@@ -53,15 +54,23 @@ export abstract class ColumnBuffer {
     return (this.hasNulls ? this.length : 0) + this.valueBytes();
   }
 
-  clear(): void {
+  /** `rows` must rise. */
+  keep(rows: Int32Array): void {
     this.peakBytes = Math.max(this.peakBytes, this.usedBytes());
-    this.length = 0;
-    this.hasNulls = false;
+    this.keepValues(rows, this.hasNulls ? this.validity : undefined);
+    if (this.hasNulls) takeNumbers(this.validity, rows, this.validity);
+    this.length = rows.length;
+    this.hasNulls &&= rows.length > 0;
+  }
+
+  reserveTimes(factor: number): void {
+    this.reserve(Math.ceil(this.length * factor));
   }
 
   /** Makes room for this many rows in all. */
   abstract reserve(length: number): void;
   protected abstract appendValues(column: Column, start: number, end: number): void;
+  protected abstract keepValues(rows: Int32Array, validity: Uint8Array | undefined): void;
   protected abstract viewValues(validity: Uint8Array | undefined): Column;
   protected abstract valueBytes(): number;
 }
@@ -85,6 +94,10 @@ class NumberBuffer extends ColumnBuffer {
     this.values.set(values.subarray(start, end), this.length);
   }
 
+  protected keepValues(rows: Int32Array): void {
+    takeNumbers(this.values, rows, this.values);
+  }
+
   protected viewValues(validity: Uint8Array | undefined): Column {
     return { layout: this.layout, validity, values: this.values.subarray(0, this.length) } as NumberColumn;
   }
@@ -100,9 +113,10 @@ class BytesBuffer extends ColumnBuffer {
   private bytes: Uint8Array = new Uint8Array(0);
   private entryCount = 0;
 
-  override clear(): void {
-    super.clear();
-    this.entryCount = 0;
+  override reserveTimes(factor: number): void {
+    super.reserveTimes(factor);
+    const more = (amount: number): number => Math.ceil(amount * (factor - 1));
+    this.reserveEntries(more(this.entryCount), more(this.offsets[this.entryCount]));
   }
 
   reserve(length: number): void {
@@ -151,6 +165,18 @@ class BytesBuffer extends ColumnBuffer {
     }
   }
 
+  /** Entries that are still used move down, in their order. */
+  protected keepValues(rows: Int32Array, validity: Uint8Array | undefined): void {
+    const { codes, offsets } = this;
+    const newCodes = new Int32Array(rows.length > 0 ? this.entryCount : 0);
+    for (let index = 0; index < rows.length; index++) {
+      if (!validity || validity[rows[index]]) newCodes[codes[rows[index]]] = 1;
+    }
+    this.entryCount = moveEntriesDown(offsets, this.bytes, newCodes);
+    takeNumbers(codes, rows, codes);
+    takeNumbers(newCodes, codes.subarray(0, rows.length), codes);
+  }
+
   /** Returns where the new bytes go. */
   private reserveEntries(count: number, byteCount: number): number {
     const at = this.offsets[this.entryCount];
@@ -178,9 +204,12 @@ class StructBuffer extends ColumnBuffer {
     this.children = children;
   }
 
-  override clear(): void {
-    super.clear();
-    for (const child of this.children) child.clear();
+  override reserveTimes(factor: number): void {
+    for (const child of this.children) child.reserveTimes(factor);
+  }
+
+  protected keepValues(rows: Int32Array): void {
+    for (const child of this.children) child.keep(rows);
   }
 
   reserve(length: number): void {
@@ -209,9 +238,15 @@ class ListBuffer extends ColumnBuffer {
     this.elements = elements;
   }
 
-  override clear(): void {
-    super.clear();
-    this.elements.clear();
+  override reserveTimes(factor: number): void {
+    super.reserveTimes(factor);
+    this.elements.reserveTimes(factor);
+  }
+
+  protected keepValues(rows: Int32Array): void {
+    const { offsets, elementRows } = takeOffsets(this.offsets, rows);
+    this.offsets.set(offsets);
+    this.elements.keep(elementRows);
   }
 
   reserve(length: number): void {
@@ -231,6 +266,22 @@ class ListBuffer extends ColumnBuffer {
   protected valueBytes(): number {
     return this.length * Int32Array.BYTES_PER_ELEMENT + this.elements.usedBytes();
   }
+}
+
+/** Keeps the entries that are marked, puts each one's new code in place of its mark, and returns their count. */
+function moveEntriesDown(offsets: Int32Array, bytes: Uint8Array, marks: Int32Array): number {
+  let count = 0;
+  for (let code = marks.indexOf(1); code >= 0; code = marks.indexOf(1, code)) {
+    const [from, to] = [offsets[code], offsets[count]];
+    let end = from;
+    for (; code < marks.length && marks[code] === 1; code++) {
+      end = offsets[code + 1];
+      marks[code] = count;
+      offsets[++count] = end - from + to;
+    }
+    bytes.copyWithin(to, from, end);
+  }
+  return count;
 }
 
 function copyShifted(from: Int32Array, start: number, end: number, to: Int32Array, at: number, shift: number): void {

@@ -75,18 +75,8 @@ export class RowSorter {
 
   private sortByDigit(start: number, end: number): void {
     const { digits } = this;
-    let least = digits[start];
-    let greatest = least;
-    let differing = 0;
-    let descents = 0;
-    for (let at = start + 1; at < end; at++) {
-      const digit = digits[at];
-      if (digit < least) least = digit;
-      if (digit > greatest) greatest = digit;
-      differing |= digit ^ digits[at - 1];
-      descents |= Number(digit < digits[at - 1]);
-    }
-    if (descents === 0) return;
+    if (isRising(digits, start, end)) return;
+    const { least, greatest, differing } = spreadOf(digits, start, end);
     // Only the bits that vary are worth a pass.
     const firstBit = 31 - Math.clz32(differing & -differing);
     const bitCount = 32 - Math.clz32(greatest - least) - firstBit;
@@ -112,6 +102,28 @@ interface Keyed {
   digits: Int32Array;
 }
 
+function isRising(digits: Int32Array, start: number, end: number): boolean {
+  for (let at = start + 1; at < end; at++) if (digits[at] < digits[at - 1]) return false;
+  return true;
+}
+
+/** `differing` has every bit that is not the same in all. */
+function spreadOf(
+  digits: Int32Array,
+  start: number,
+  end: number,
+): { least: number; greatest: number; differing: number } {
+  const first = digits[start];
+  const spread = { least: first, greatest: first, differing: 0 };
+  for (let at = start + 1; at < end; at++) {
+    const digit = digits[at];
+    if (digit < spread.least) spread.least = digit;
+    if (digit > spread.greatest) spread.greatest = digit;
+    spread.differing |= digit ^ first;
+  }
+  return spread;
+}
+
 /** One counting pass, over as many bits as `counts` has room for. */
 function distribute(
   from: Keyed,
@@ -122,22 +134,33 @@ function distribute(
   shift: number,
   counts: Int32Array,
 ): void {
-  const { rows, digits } = from;
-  const { rows: toRows, digits: toDigits } = to;
-  const mask = counts.length - 1;
-  counts.fill(0);
-  for (let at = start; at < end; at++) counts[((digits[at] - least) >>> shift) & mask]++;
-  for (let bucket = 0, next = start; bucket <= mask; bucket++) {
+  countBuckets(from.digits, start, end, least, shift, counts.fill(0));
+  for (let bucket = 0, next = start; bucket < counts.length; bucket++) {
     const count = counts[bucket];
     counts[bucket] = next;
     next += count;
   }
+  const { rows, digits } = from;
+  const { rows: toRows, digits: toDigits } = to;
+  const mask = counts.length - 1;
   for (let at = start; at < end; at++) {
     const digit = digits[at];
     const place = counts[((digit - least) >>> shift) & mask]++;
     toDigits[place] = digit;
     toRows[place] = rows[at];
   }
+}
+
+function countBuckets(
+  digits: Int32Array,
+  start: number,
+  end: number,
+  least: number,
+  shift: number,
+  counts: Int32Array,
+): void {
+  const mask = counts.length - 1;
+  for (let at = start; at < end; at++) counts[((digits[at] - least) >>> shift) & mask]++;
 }
 
 function insertionSort(rows: Int32Array, start: number, end: number, compare: RowComparator): void {

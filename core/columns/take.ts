@@ -1,4 +1,12 @@
-import { NUMBER_ARRAYS, wordsOf, type Column, type ColumnBatch, type ListColumn, type NumberColumn } from './batch.ts';
+import {
+  NUMBER_ARRAYS,
+  wordsOf,
+  type Column,
+  type ColumnBatch,
+  type NumberArrays,
+  type NumberColumn,
+  type NumberLayout,
+} from './batch.ts';
 
 /** The given rows, in the given order. Byte entries are shared, not copied. */
 export function takeBatch(batch: ColumnBatch, rows: Int32Array): ColumnBatch {
@@ -6,62 +14,85 @@ export function takeBatch(batch: ColumnBatch, rows: Int32Array): ColumnBatch {
     fields: batch.fields,
     columns: batch.columns.map((column) => takeColumn(column, rows)),
     length: rows.length,
-    origins: batch.origins && takeWords(batch.origins, rows),
+    origins: batch.origins && takeWords(batch.origins, rows, new Int32Array(rows.length)),
   };
 }
 
 export function takeColumn(column: Column, rows: Int32Array): Column {
-  const validity = column.validity && takeBytes(column.validity, rows);
+  const { length } = rows;
+  const validity = column.validity && takeBytes(column.validity, rows, new Uint8Array(length));
   switch (column.layout) {
-    case 'boolean':
-      return { layout: 'boolean', validity, values: takeBytes(column.values, rows) };
     case 'bytes':
-      return { layout: 'bytes', validity, codes: takeWords(column.codes, rows), entries: column.entries };
+      return {
+        layout: 'bytes',
+        validity,
+        codes: takeWords(column.codes, rows, new Int32Array(length)),
+        entries: column.entries,
+      };
     case 'struct':
       return { layout: 'struct', validity, children: column.children.map((child) => takeColumn(child, rows)) };
-    case 'list':
-      return takeLists(column, rows, validity);
+    case 'list': {
+      const { offsets, elementRows } = takeOffsets(column.offsets, rows);
+      return { layout: 'list', validity, offsets, elements: takeColumn(column.elements, elementRows) };
+    }
     default: {
-      const words = wordsOf(column.values);
-      const taken = column.values.BYTES_PER_ELEMENT === 8 ? takeWordPairs(words, rows) : takeWords(words, rows);
-      const values = new NUMBER_ARRAYS[column.layout](taken.buffer);
+      const values = new NUMBER_ARRAYS[column.layout](length);
+      takeNumbers(column.values, rows, values);
       return { layout: column.layout, validity, values } as NumberColumn;
     }
   }
 }
 
-function takeLists({ offsets, elements }: ListColumn, rows: Int32Array, validity: Uint8Array | undefined): ListColumn {
-  const takenOffsets = new Int32Array(rows.length + 1);
+/** The offsets of the given lists, and where their elements are. */
+export function takeOffsets(all: Int32Array, rows: Int32Array): { offsets: Int32Array; elementRows: Int32Array } {
+  const offsets = new Int32Array(rows.length + 1);
   for (let index = 0; index < rows.length; index++) {
-    takenOffsets[index + 1] = takenOffsets[index] + offsets[rows[index] + 1] - offsets[rows[index]];
+    offsets[index + 1] = offsets[index] + all[rows[index] + 1] - all[rows[index]];
   }
-  const elementRows = new Int32Array(takenOffsets[rows.length]);
+  return { offsets, elementRows: elementRowsOf(all, rows, offsets) };
+}
+
+function elementRowsOf(all: Int32Array, rows: Int32Array, offsets: Int32Array): Int32Array {
+  const elementRows = new Int32Array(offsets[rows.length]);
   for (let index = 0; index < rows.length; index++) {
-    let element = offsets[rows[index]];
-    for (let at = takenOffsets[index]; at < takenOffsets[index + 1]; at++) elementRows[at] = element++;
+    let element = all[rows[index]];
+    for (let at = offsets[index]; at < offsets[index + 1]; at++) elementRows[at] = element++;
   }
-  return { layout: 'list', validity, offsets: takenOffsets, elements: takeColumn(elements, elementRows) };
+  return elementRows;
+}
+
+/** Between arrays of one kind. With rising rows, they may be the same array. */
+export function takeNumbers<Values extends NumberArrays[NumberLayout]>(
+  values: Values,
+  rows: Int32Array,
+  taken: Values,
+): void {
+  if (values instanceof Uint8Array) takeBytes(values, rows, taken as Uint8Array);
+  else if (values instanceof Float64Array) takeDoubles(values, rows, taken as Float64Array);
+  else if (values instanceof BigInt64Array) takeWordPairs(wordsOf(values), rows, wordsOf(taken as BigInt64Array));
+  else takeWords(wordsOf(values), rows, wordsOf(taken as Int32Array));
 }
 
 // One loop for each width, so that each sees a single kind of array and stays fast.
 
-function takeBytes(bytes: Uint8Array, rows: Int32Array): Uint8Array {
-  const taken = new Uint8Array(rows.length);
+function takeBytes(bytes: Uint8Array, rows: Int32Array, taken: Uint8Array): Uint8Array {
   for (let index = 0; index < rows.length; index++) taken[index] = bytes[rows[index]];
   return taken;
 }
 
-function takeWords(words: Int32Array, rows: Int32Array): Int32Array<ArrayBuffer> {
-  const taken = new Int32Array(rows.length);
+function takeWords(words: Int32Array, rows: Int32Array, taken: Int32Array): Int32Array {
   for (let index = 0; index < rows.length; index++) taken[index] = words[rows[index]];
   return taken;
 }
 
-function takeWordPairs(words: Int32Array, rows: Int32Array): Int32Array<ArrayBuffer> {
-  const taken = new Int32Array(rows.length * 2);
+function takeDoubles(values: Float64Array, rows: Int32Array, taken: Float64Array): void {
+  for (let index = 0; index < rows.length; index++) taken[index] = values[rows[index]];
+}
+
+function takeWordPairs(words: Int32Array, rows: Int32Array, taken: Int32Array): void {
   for (let index = 0; index < rows.length; index++) {
-    taken[index * 2] = words[rows[index] * 2];
-    taken[index * 2 + 1] = words[rows[index] * 2 + 1];
+    const at = rows[index] * 2;
+    taken[index * 2] = words[at];
+    taken[index * 2 + 1] = words[at + 1];
   }
-  return taken;
 }

@@ -17,6 +17,7 @@ export const CODECS: Readonly<Record<FileSettings['compression'], number>> = {
 export const MAX_PAGE_BYTES = GiB;
 
 const ZSTD_OPTIONS = { params: { [zlib.constants.ZSTD_c_compressionLevel]: 1 } };
+const SPARE_SHARE = 1 / 32;
 const LZ4_SIZE_BYTES = 4;
 const HADOOP_HEADER_BYTES = 8;
 
@@ -25,15 +26,17 @@ const require = createRequire(import.meta.url);
 const snappy = (): typeof import('snappy') => require('snappy');
 const lz4 = (): typeof import('lz4-napi') => require('lz4-napi');
 
-/** The result shares no memory with `bytes`. */
-export function compress(codec: number, bytes: Uint8Array): Uint8Array {
+/** The result shares no memory with `bytes`. A good guess at the share of them that it keeps makes for less garbage. */
+export function compress(codec: number, bytes: Uint8Array, likelyShare = 1): Uint8Array {
+  // Output that fits one chunk is not copied again.
+  const chunkSize = Math.ceil(bytes.length * (likelyShare + SPARE_SHARE)) + zlib.constants.Z_MIN_CHUNK;
   switch (codec) {
     case Codec.ZSTD:
-      return zlib.zstdCompressSync(bytes, { ...ZSTD_OPTIONS, pledgedSrcSize: bytes.length });
+      return zlib.zstdCompressSync(bytes, { ...ZSTD_OPTIONS, pledgedSrcSize: bytes.length, chunkSize });
     case Codec.SNAPPY:
       return snappy().compressSync(bytes);
     case Codec.GZIP:
-      return zlib.gzipSync(bytes);
+      return zlib.gzipSync(bytes, { chunkSize });
     case Codec.LZ4_RAW:
       // The library puts the size in front of the block.
       return lz4().compressSync(bufferOf(bytes)).subarray(LZ4_SIZE_BYTES);

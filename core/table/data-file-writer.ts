@@ -26,6 +26,8 @@ export interface DataFileWriterOptions {
   settings: FileSettings;
   /** Asked as each file is finished. */
   footerMetadata(): FooterMetadata;
+  /** Goes into each file's name, to mark the files as one sorted run. */
+  run?: string;
   /** Called once a file is durable. `isFull` is false for the one that `finish` ends. */
   onFile?(file: DataFile, isFull: boolean): void;
   /** Lets writers that take turns share their working memory. */
@@ -161,8 +163,8 @@ export class DataFileWriter {
   private openFile(): OpenFile {
     this.throwIfAborted();
     if (this.open) return this.open;
-    const { layout, partition, runtime, store, settings } = this.options;
-    const location = newDataFileLocation(layout, partitionPath(layout, partition), runtime);
+    const { layout, partition, runtime, store, settings, run } = this.options;
+    const location = newDataFileLocation(layout, partitionPath(layout, partition), runtime, run);
     const parquet = new ParquetWriter(layout.fields, settings, this.scratch);
     return (this.open = { location, upload: store.upload(location), parquet, isSorted: layout.order.keys.length > 0 });
   }
@@ -195,7 +197,7 @@ export class DataFileWriter {
       partition,
       rowCount: footer.num_rows,
       sizeBytes: parquet.sizeBytes,
-      metrics: metricsOf(footer, parquet.schema.leaves),
+      metrics: metricsOf(parquet.schema.leaves, parquet.chunksByLeaf),
       splitOffsets: footer.row_groups.map((group) => group.file_offset!),
       sortOrderId: open.isSorted ? layout.order.id : undefined,
     };

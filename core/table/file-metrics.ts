@@ -1,5 +1,5 @@
 import type { Scalar } from '../columns/values.ts';
-import type { ColumnMetaData, FileMetaData } from '../parquet/format.ts';
+import type { ColumnMetaData } from '../parquet/format.ts';
 import type { Leaf } from '../parquet/schema.ts';
 import { scalarOfStatistic } from '../parquet/statistics.ts';
 import { compareScalars, encodeBound, truncateLower, truncateUpper } from './bounds.ts';
@@ -8,11 +8,14 @@ import type { ColumnMetrics } from './layout.ts';
 /** Iceberg's default, `truncate(16)`. */
 const MAX_BOUND_LENGTH = 16;
 
-/** What a manifest says of each column, taken from the footer. Whatever one row group leaves unknown is left out. */
-export function metricsOf(footer: FileMetaData, leaves: readonly Leaf[]): Map<number, ColumnMetrics> {
+/** What a manifest says of each column. Whatever one row group leaves unknown is left out. */
+export function metricsOf(
+  leaves: readonly Leaf[],
+  chunksByLeaf: readonly ColumnMetaData[][],
+): Map<number, ColumnMetrics> {
   const metrics = new Map<number, ColumnMetrics>();
   leaves.forEach((leaf, index) => {
-    const chunks = footer.row_groups.map((group) => group.columns[index].meta_data!);
+    const chunks = chunksByLeaf[index];
     const sizeBytes = total(chunks, (chunk) => chunk.total_compressed_size);
     // Inside a list, Parquet counts empty lists as nulls, and no filter could use a bound.
     metrics.set(

@@ -12,7 +12,7 @@ export interface Run {
 
 export interface FlushPlan {
   runs: Run[];
-  /** These wait for the next flush. */
+  /** These wait for the next flush. In the buffer's order. */
   keptRows: Int32Array;
 }
 
@@ -52,7 +52,7 @@ export function planFlush(
     }
     runs.push(...parts.map((part) => ({ partition, ...part })));
   }
-  return { runs, keptRows: joinRows(kept) };
+  return { runs, keptRows: joinRows(kept).sort() };
 }
 
 function joinRows(parts: readonly Int32Array[]): Int32Array {

@@ -30,7 +30,7 @@ const MAX_FINISHING_FILES = 16;
 export class OpenFiles {
   private readonly options: OpenFilesOptions;
   private readonly budgetBytes: () => number;
-  private readonly scratch = new Scratch();
+  private scratch = new Scratch();
   private readonly open = new Map<string, OpenFile>();
   /** These promises never reject. */
   private readonly finishing = new Map<OpenFile, Promise<void>>();
@@ -43,7 +43,7 @@ export class OpenFiles {
   }
 
   get heldBytes(): number {
-    return this.allFiles().reduce((sum, file) => sum + file.writer.heldBytes, this.scratch.heldBytes);
+    return this.fileBytes() + this.scratch.heldBytes;
   }
 
   /** `reason` is why files are finished, should this run leave too many open. */
@@ -58,8 +58,7 @@ export class OpenFiles {
         this.topBy(({ rowCount }) => -rowCount),
         reason,
       );
-    while (this.open.size + this.finishing.size > 0 && this.heldBytes > this.budgetBytes())
-      await this.freeMemory(reason);
+    while (this.fileBytes() > this.budgetBytes()) await this.freeMemory(reason);
   }
 
   /** Every file since the last call, all durable. */
@@ -69,6 +68,7 @@ export class OpenFiles {
     this.throwIfFailed();
     const { finished } = this;
     this.finished = new Map();
+    if (finished.size === 0) this.scratch = new Scratch();
     return finished;
   }
 
@@ -77,6 +77,10 @@ export class OpenFiles {
     const files = this.allFiles();
     this.open.clear();
     await Promise.all(files.map((file) => file.writer.abort()));
+  }
+
+  private fileBytes(): number {
+    return this.allFiles().reduce((sum, file) => sum + file.writer.heldBytes, 0);
   }
 
   private allFiles(): OpenFile[] {

@@ -5,6 +5,9 @@ import type { TableLayout } from '../../core/table/layout.ts';
 
 /** Most transforms give an int. */
 const TRANSFORMED_BYTES = 4;
+/** A buffer that has filled this much of the budget is expected to fill it all. */
+const BUSY_SHARE = 1 / 16;
+const ROOM_MARGIN = 1.25;
 
 /** The rows of one layout that are not yet in a file, and what they cost, the sorting that lies ahead included. */
 export class WaitingRows {
@@ -16,6 +19,7 @@ export class WaitingRows {
   heldBytes = 0;
   private buffer: BatchBuffer;
   private mostRows = 0;
+  private hasFullRoom = false;
   private readonly sortBytesPerRow: number;
 
   constructor(layout: TableLayout) {
@@ -27,10 +31,15 @@ export class WaitingRows {
     this.sortBytesPerRow = SORT_BYTES_PER_ROW + transformed.length * TRANSFORMED_BYTES;
   }
 
-  append(batch: ColumnBatch): void {
+  /** `budgetBytes` is about as much as it will be asked to hold. */
+  append(batch: ColumnBatch, budgetBytes: number): void {
     this.buffer.append(batch);
     this.isIdle = false;
     this.measure();
+    if (this.hasFullRoom || this.usedBytes < budgetBytes * BUSY_SHARE) return;
+    // Room costs no memory until it is written, whereas growing by steps would leave as much garbage as there are rows.
+    this.buffer.reserveTimes(1 + (budgetBytes * ROOM_MARGIN) / this.usedBytes);
+    this.hasFullRoom = true;
   }
 
   view(): ColumnBatch {
@@ -48,6 +57,7 @@ export class WaitingRows {
     this.buffer = new BatchBuffer(this.layout.fields);
     this.buffer.append(rows);
     this.mostRows = 0;
+    this.hasFullRoom = false;
     this.measure();
   }
 

@@ -25,8 +25,11 @@ export interface SealedFiles {
 const FILES_SHARE = 1 / 3;
 /** What one file needs besides its row group: dictionaries, and parts on their way. */
 const FILE_OVERHEAD_BYTES = 32 * MiB;
+/** For the encoder's scratch, and for uploaded pages, which V8 collects only after some tens of MiB. */
+const GARBAGE_SHARE = 1 / 4;
+const MAX_GARBAGE_BYTES = 64 * MiB;
 /** Keeps the offsets of a column of strings within 32 bits. */
-const MAX_ROW_BYTES = GiB;
+const MAX_ROW_BYTES = GiB / 2;
 /** How far past the budget a buffer may stay before its memory is given back, and not used again. */
 const MAX_SLACK = 1.25;
 
@@ -58,7 +61,7 @@ export class RollingWriter {
   write(layout: TableLayout, batch: ColumnBatch): Promise<void> {
     return this.guard(async () => {
       const buffer = this.bufferFor(layout);
-      buffer.append(conformBatch(batch, layout.fields));
+      buffer.append(conformBatch(batch, layout.fields), this.rowBudget());
       await this.makeRoom(buffer);
     });
   }
@@ -109,10 +112,15 @@ export class RollingWriter {
     );
   }
 
+  private rowBudget(): number {
+    const { bytes } = this.options.memory;
+    return Math.min(bytes - this.fileBudget() - Math.min(bytes * GARBAGE_SHARE, MAX_GARBAGE_BYTES), MAX_ROW_BYTES);
+  }
+
   /** The buffer being written counts only its rows, since it is about to fill its spare memory again. */
   private async makeRoom(current: WaitingRows): Promise<void> {
     const costOf = (buffer: WaitingRows): number => (buffer === current ? buffer.usedBytes : buffer.heldBytes);
-    const budget = Math.min(this.options.memory.bytes - this.fileBudget(), MAX_ROW_BYTES);
+    const budget = this.rowBudget();
     for (;;) {
       let [total, largest] = [0, current];
       for (const buffer of this.buffers.values()) {

@@ -2,6 +2,7 @@ import { viewOf, type ByteEntries, type BytesColumn } from '../../columns/batch.
 import { compareBytes } from '../../columns/compare.ts';
 import { copyBytes } from '../../columns/copy.ts';
 import { EntryBuilder } from '../../columns/entries.ts';
+import { takeNumbers } from '../../columns/take.ts';
 import type { PrimitiveType } from '../../columns/types.ts';
 import { decodeBound } from '../../table/bounds.ts';
 import { Encoding } from '../format.ts';
@@ -31,9 +32,8 @@ export class BytesEncoder implements ValueEncoder {
   }
 
   load(column: BytesColumn, slots: Int32Array): void {
-    const source = column.codes;
-    const codes = (this.codes = this.scratch.ints('values', slots.length));
-    for (let index = 0; index < slots.length; index++) codes[index] = source[slots[index]];
+    this.codes = this.scratch.ints('values', slots.length);
+    takeNumbers(column.codes, slots, this.codes);
     this.entries = column.entries;
   }
 
@@ -55,9 +55,14 @@ export class BytesEncoder implements ValueEncoder {
   }
 
   range(indexes: Int32Array | undefined): ValueRange {
-    if (!indexes || !this.dictionary) return entryRange(this.entries, this.codes, this.type);
-    const { entries } = this.dictionary;
-    return entryRange(entries, distinctOf(indexes, entries.count, this.scratch), this.type);
+    const dictionary = indexes && this.dictionary;
+    const { offsets, bytes } = dictionary ? dictionary.entries : this.entries;
+    const codes = dictionary ? distinctOf(indexes, dictionary.count, this.scratch) : this.codes;
+    return entryRange(offsets, bytes, codes, this.type);
+  }
+
+  unload(): void {
+    this.entries = NO_ENTRIES;
   }
 }
 
@@ -66,7 +71,7 @@ class BytesDictionary implements Dictionary {
   private readonly loaded: BytesEncoder;
   /** Pairs of a code in `knownSource` and its index here, by the code's low bits. It spares hashing a repeat. */
   private known = new Int32Array(0);
-  private knownSource: ByteEntries | undefined;
+  private knownSource: WeakRef<ByteEntries> | undefined;
 
   constructor(loaded: BytesEncoder) {
     this.loaded = loaded;
@@ -112,19 +117,21 @@ class BytesDictionary implements Dictionary {
     const view = viewOf(bytes);
     this.entries = new EntryBuilder();
     for (let index = 0; index < count; index++) this.entries.intern(view, offsets[index], offsets[index + 1]);
+    this.known = new Int32Array(0);
     this.knownSource = undefined;
   }
 
   write(sink: ByteSink, first: number): void {
     const indexes = new Int32Array(this.count - first).map((_, at) => first + at);
-    writeEntries(sink, this.entries, indexes, true);
+    const { offsets, bytes } = this.entries;
+    writeEntries(sink, { offsets, bytes }, indexes, true);
   }
 
   private knownFor(source: ByteEntries, valueCount: number): Int32Array {
-    if (source === this.knownSource) return this.known;
+    if (source === this.knownSource?.deref()) return this.known;
     const bits = Math.min(32 - Math.clz32(Math.min(source.offsets.length, valueCount * 4)), MAX_KNOWN_BITS);
     if (this.known.length < 2 << bits) this.known = new Int32Array(2 << bits);
-    this.knownSource = source;
+    this.knownSource = new WeakRef(source);
     return this.known.fill(-1);
   }
 }
@@ -153,26 +160,47 @@ function writeTails(sink: ByteSink, { offsets, bytes }: ByteEntries, codes: Int3
 
 function distinctOf(indexes: Int32Array, count: number, scratch: Scratch): Int32Array {
   const used = scratch.ints('used', count).fill(0);
-  for (let value = 0; value < indexes.length; value++) used[indexes[value]] = 1;
-  let length = 0;
-  for (let index = 0; index < count; index++) if (used[index]) used[length++] = index;
-  return used.subarray(0, length);
+  markAll(used, indexes);
+  return used.subarray(0, listMarked(used));
 }
 
-function entryRange({ offsets, bytes }: ByteEntries, codes: Int32Array, type: PrimitiveType): ValueRange {
-  const view = viewOf(bytes);
-  const isSigned = type.kind === 'decimal';
-  let min = codes[0];
-  let max = min;
-  for (let index = 1; index < codes.length; index++) {
-    const code = codes[index];
-    if (compareEntries(view, offsets, code, min, isSigned) < 0) min = code;
-    else if (compareEntries(view, offsets, code, max, isSigned) > 0) max = code;
+function markAll(marks: Int32Array, indexes: Int32Array): void {
+  for (let value = 0; value < indexes.length; value++) marks[indexes[value]] = 1;
+}
+
+/** Overwrites the marks with the indexes that were marked, and returns their count. */
+function listMarked(marks: Int32Array): number {
+  let count = 0;
+  for (let index = 0; index < marks.length; index++) {
+    const mark = marks[index];
+    marks[count] = index;
+    count += mark;
   }
-  const [least, greatest] = [min, max].map((code) =>
+  return count;
+}
+
+function entryRange(offsets: Int32Array, bytes: Uint8Array, codes: Int32Array, type: PrimitiveType): ValueRange {
+  const extremes = Int32Array.of(codes[0], codes[0]);
+  findExtremes(viewOf(bytes), offsets, codes, type.kind === 'decimal', extremes);
+  const [min, max] = Array.from(extremes, (code) =>
     decodeBound(bytes.subarray(offsets[code], offsets[code + 1]), type),
   );
-  return { min: least, max: greatest };
+  return { min, max };
+}
+
+/** Updates the codes of the least and the greatest entry. */
+function findExtremes(
+  view: DataView,
+  offsets: Int32Array,
+  codes: Int32Array,
+  isSigned: boolean,
+  extremes: Int32Array,
+): void {
+  for (let index = 1; index < codes.length; index++) {
+    const code = codes[index];
+    if (compareEntries(view, offsets, code, extremes[0], isSigned) < 0) extremes[0] = code;
+    else if (compareEntries(view, offsets, code, extremes[1], isSigned) > 0) extremes[1] = code;
+  }
 }
 
 function compareEntries(view: DataView, offsets: Int32Array, a: number, b: number, isSigned: boolean): number {

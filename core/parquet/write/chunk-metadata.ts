@@ -1,3 +1,4 @@
+import { sumOf } from '../../sum.ts';
 import { compareScalars, truncateLower, truncateUpper } from '../../table/bounds.ts';
 import {
   BoundaryOrder,
@@ -60,10 +61,6 @@ export function describeChunk(
     columnIndex: columnIndexOf(dataPages, leaf),
     offsetIndex: offsetIndexOf(dataPages, dataOffset),
   };
-}
-
-export function sumOf<Item>(items: readonly Item[], amountOf: (item: Item) => number): number {
-  return items.reduce((sum, item) => sum + amountOf(item), 0);
 }
 
 function statisticsOf(pages: readonly DataPage[], leaf: Leaf): Statistics {

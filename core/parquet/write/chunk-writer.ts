@@ -88,6 +88,7 @@ export class ChunkWriter {
       this.progress.pageBytes += page.bytes.length;
       start = end;
     }
+    this.values.unload?.();
     if (this.guessedBytes > this.format.maxGuessedBytes) this.measureDictionary(this.values.dictionary!);
     return this.storedBytes - before;
   }
@@ -108,6 +109,11 @@ export class ChunkWriter {
 
   private get indexEncoding(): number {
     return this.format.isModern ? Encoding.RLE_DICTIONARY : Encoding.PLAIN_DICTIONARY;
+  }
+
+  private get likelyShare(): number | undefined {
+    const last = this.pages.at(-1);
+    return last && last.bytes.length / last.uncompressedBytes;
   }
 
   private get guessedBytes(): number {
@@ -157,7 +163,7 @@ export class ChunkWriter {
       nullCount: slots.length - present.length,
     };
     const pageOf = (range: ValueRange, writeValues: () => number): DataPage => ({
-      ...dataPage(this.leaf, levels, counts, format, scratch, writeValues),
+      ...dataPage(this.leaf, levels, counts, { ...format, likelyShare: this.likelyShare }, scratch, writeValues),
       ...counts,
       bounds: boundsOf(range, this.leaf),
       nanCount: range.nanCount ?? 0,

@@ -9,14 +9,16 @@ import {
   MAGIC,
   OffsetIndex,
   type ColumnChunk,
+  type ColumnMetaData,
   type EncodedChunk,
   type EncodedRowGroup,
   type RowGroup,
   type SortingColumn,
+  type Statistics,
 } from '../format.ts';
 import { parquetSchemaOf, type ParquetSchema } from '../schema.ts';
 import { encodeStruct } from '../thrift.ts';
-import { sumOf } from './chunk-metadata.ts';
+import { sumOf } from '../../sum.ts';
 import { RowGroupWriter } from './row-group-writer.ts';
 import { Scratch } from './scratch.ts';
 
@@ -25,7 +27,7 @@ const CREATED_BY = 'varve version 0.1.0';
 /** A file is full once less than this share of a row group would still fit. */
 const MIN_LAST_GROUP_SHARE = 1 / 8;
 /** Smaller pieces of output are joined, as each costs the store a call. */
-const MIN_PIECE_BYTES = 64 * KiB;
+const MIN_PIECE_BYTES = 16 * KiB;
 /** Roughly what a chunk's metadata takes on the heap until the footer is written. */
 const CHUNK_HEAP_BYTES = 1500;
 
@@ -38,6 +40,8 @@ interface PlacedChunk {
 /** Encodes one Parquet file, with no I/O: the caller collects its bytes with `takeOutput` as they become ready. */
 export class ParquetWriter {
   readonly schema: ParquetSchema;
+  /** Every chunk so far, with the bounds that the footer leaves out. */
+  readonly chunksByLeaf: ColumnMetaData[][];
   /** What the open row group, and those after it, claim about their order. It must be true. */
   sortingColumns: SortingColumn[] | undefined;
   /** Of the output so far, which leaves out the open row group. */
@@ -51,6 +55,7 @@ export class ParquetWriter {
 
   constructor(fields: readonly Field[], settings: FileSettings, scratch = new Scratch()) {
     this.schema = parquetSchemaOf(fields);
+    this.chunksByLeaf = this.schema.leaves.map(() => []);
     this.settings = settings;
     this.open = new RowGroupWriter(fields, this.schema.leaves, settings, scratch);
     this.emit(MAGIC);
@@ -144,6 +149,7 @@ export class ParquetWriter {
 
   private place({ rowCount, sortingColumns, chunks }: EncodedRowGroup): void {
     const start = this.sizeBytes;
+    chunks.forEach(({ meta }, leaf) => this.chunksByLeaf[leaf].push(meta));
     const columns = chunks.map((chunk) => this.placeChunk(chunk));
     this.rowGroups.push({
       columns,
@@ -162,6 +168,7 @@ export class ParquetWriter {
       file_offset: 0,
       meta_data: {
         ...meta,
+        statistics: meta.statistics && withoutMisleadingBounds(meta.statistics),
         data_page_offset: meta.data_page_offset + shift,
         dictionary_page_offset: meta.dictionary_page_offset ? meta.dictionary_page_offset + shift : undefined,
       },
@@ -179,4 +186,10 @@ export class ParquetWriter {
     this.sizeBytes += bytes.length;
     return this.sizeBytes - bytes.length;
   }
+}
+
+/** Few readers know `nan_count`. DuckDB takes bounds to cover every value, and would skip the NaNs that they leave out. */
+function withoutMisleadingBounds(statistics: Statistics): Statistics {
+  const { null_count, nan_count } = statistics;
+  return nan_count ? { null_count, nan_count } : statistics;
 }

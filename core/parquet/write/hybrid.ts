@@ -1,6 +1,7 @@
 import type { ByteSink } from './scratch.ts';
 
 const GROUP_LENGTH = 8;
+const WORD_BYTES = 4;
 const WORD_BITS = 32;
 /** A shorter run saves less than the two headers that it costs. */
 const MIN_RUN_BITS = 48;
@@ -52,9 +53,23 @@ export function packBits(
   bitWidth: number,
   byteCount: number,
 ): void {
-  sink.reserve(byteCount + WORD_BITS / 8);
-  const { view } = sink;
-  let at = sink.length;
+  sink.reserve(byteCount + WORD_BYTES);
+  const { view, length } = sink;
+  let word = packWholeWords(view, length, values, start, end, bitWidth);
+  sink.length += byteCount;
+  const packedBytes = Math.floor(((end - start) * bitWidth) / WORD_BITS) * WORD_BYTES;
+  for (let at = length + packedBytes; at < sink.length; at += WORD_BYTES, word = 0) view.setInt32(at, word, true);
+}
+
+/** Returns the bits that are left over. It ends with its loop, or V8 would keep throwing its compiled code away. */
+function packWholeWords(
+  view: DataView,
+  at: number,
+  values: Int32Array,
+  start: number,
+  end: number,
+  bitWidth: number,
+): number {
   let word = 0;
   let usedBits = 0;
   for (let index = start; index < end; index++) {
@@ -63,12 +78,11 @@ export function packBits(
     usedBits += bitWidth;
     if (usedBits >= WORD_BITS) {
       view.setInt32(at, word, true);
-      at += WORD_BITS / 8;
+      at += WORD_BYTES;
       usedBits -= WORD_BITS;
       // In two steps, because a shift by 32 would shift by nothing.
-      word = (value >>> 1) >>> (bitWidth - usedBits - 1);
+      word = (value >>> 1) >> (bitWidth - usedBits - 1);
     }
   }
-  sink.length += byteCount;
-  for (; at < sink.length; at += WORD_BITS / 8, word = 0) view.setInt32(at, word, true);
+  return word;
 }

@@ -1,4 +1,5 @@
 import { wordsOf, type NumberColumn } from '../../columns/batch.ts';
+import { takeNumbers } from '../../columns/take.ts';
 import { Encoding, PhysicalType } from '../format.ts';
 import type { Leaf } from '../schema.ts';
 import { writeDeltas } from './delta.ts';
@@ -26,11 +27,15 @@ export class NumberEncoder implements ValueEncoder {
     this.dictionary = new WordDictionary(this);
   }
 
-  load({ values }: NumberColumn<'int64'>, slots: Int32Array): void {
-    this.words = this.scratch.ints('values', slots.length * this.stride);
-    if (this.stride === 2) gatherPairs(wordsOf(values), slots, this.words);
-    // Short decimals are held in two words, and stored in one.
-    else gatherWords(wordsOf(values), values.BYTES_PER_ELEMENT / WORD_BYTES, slots, this.words);
+  load({ values }: NumberColumn<'int32' | 'int64' | 'float32' | 'float64'>, slots: Int32Array): void {
+    const { buffer } = (this.words = this.scratch.ints('values', slots.length * this.stride));
+    if (values.BYTES_PER_ELEMENT > this.valueBytes) takeLowWords(wordsOf(values), slots, this.words);
+    else
+      takeNumbers(
+        values,
+        slots,
+        new (values.constructor as typeof Int32Array)(buffer, 0, slots.length) as typeof values,
+      );
   }
 
   write(isModern: boolean): number {
@@ -65,16 +70,9 @@ export class NumberEncoder implements ValueEncoder {
   }
 }
 
-function gatherWords(source: Int32Array, stride: number, slots: Int32Array, words: Int32Array): void {
-  for (let index = 0; index < slots.length; index++) words[index] = source[slots[index] * stride];
-}
-
-function gatherPairs(source: Int32Array, slots: Int32Array, words: Int32Array): void {
-  for (let index = 0; index < slots.length; index++) {
-    const at = slots[index] << 1;
-    words[index << 1] = source[at];
-    words[(index << 1) | 1] = source[at | 1];
-  }
+/** Short decimals are held in two words, and stored in one. */
+function takeLowWords(pairs: Int32Array, slots: Int32Array, words: Int32Array): void {
+  for (let index = 0; index < slots.length; index++) words[index] = pairs[slots[index] * 2];
 }
 
 function splitByteStreams(sink: ByteSink, words: Int32Array, stride: number): void {

@@ -12,6 +12,8 @@ export interface PageFormat {
   codec: number;
   /** Version 2 pages, and the newer encodings. */
   isModern: boolean;
+  /** Of its size that the page is expected to keep when compressed. */
+  likelyShare?: number;
 }
 
 export interface Page {
@@ -50,11 +52,12 @@ export function dataPage(
   leaf: Leaf,
   levels: Levels,
   counts: PageCounts,
-  { codec, isModern }: PageFormat,
+  format: PageFormat,
   scratch: Scratch,
   writeValues: () => number,
 ): Page {
   const { page } = scratch;
+  const { isModern } = format;
   page.length = 0;
   const writeLevels = (maxLevel: number, values: Int32Array | undefined): number => {
     if (maxLevel === 0) return 0;
@@ -72,7 +75,7 @@ export function dataPage(
   const common = { num_values: counts.entryCount, encoding };
   if (!isModern) {
     const header = { ...common, definition_level_encoding: Encoding.RLE, repetition_level_encoding: Encoding.RLE };
-    return seal({ type: PageType.DATA_PAGE, data_page_header: header }, encoding, page.written(), 0, codec);
+    return seal({ type: PageType.DATA_PAGE, data_page_header: header }, encoding, page.written(), 0, format);
   }
   const header = {
     ...common,
@@ -87,14 +90,14 @@ export function dataPage(
     encoding,
     page.written(),
     levelBytes,
-    codec,
+    format,
   );
 }
 
-export function dictionaryPage(entries: Uint8Array, count: number, { codec, isModern }: PageFormat): Page {
-  const encoding = isModern ? Encoding.PLAIN : Encoding.PLAIN_DICTIONARY;
+export function dictionaryPage(entries: Uint8Array, count: number, format: PageFormat): Page {
+  const encoding = format.isModern ? Encoding.PLAIN : Encoding.PLAIN_DICTIONARY;
   const header = { type: PageType.DICTIONARY_PAGE, dictionary_page_header: { num_values: count, encoding } };
-  return seal(header, encoding, entries, 0, codec);
+  return seal(header, encoding, entries, 0, format);
 }
 
 function definitionsOf(slots: Int32Array, maxDefinition: number, scratch: Scratch): Int32Array {
@@ -112,10 +115,10 @@ function seal(
   encoding: number,
   body: Uint8Array,
   bareBytes: number,
-  codec: number,
+  { codec, likelyShare }: PageFormat,
 ): Page {
   const bare = body.subarray(0, bareBytes);
-  const compressed = compress(codec, body.subarray(bareBytes));
+  const compressed = compress(codec, body.subarray(bareBytes), likelyShare);
   const header = encodeStruct(PageHeader, {
     ...kind,
     uncompressed_page_size: body.length,

@@ -5,7 +5,7 @@ import { KiB, MiB } from '../../units.ts';
 import { CODECS } from '../codecs.ts';
 import type { EncodedRowGroup } from '../format.ts';
 import type { Leaf } from '../schema.ts';
-import { sumOf } from './chunk-metadata.ts';
+import { sumOf } from '../../sum.ts';
 import { ChunkWriter, type ChunkFormat } from './chunk-writer.ts';
 import type { Scratch } from './scratch.ts';
 import { shred } from './shred.ts';

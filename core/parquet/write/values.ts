@@ -16,6 +16,8 @@ export interface ValueEncoder {
   write(isModern: boolean): number;
   /** `indexes` are their places in the dictionary, if it was used. */
   range(indexes: Int32Array | undefined): ValueRange;
+  /** Lets go of the column, which may be large. */
+  unload?(): void;
 }
 
 export interface Dictionary {

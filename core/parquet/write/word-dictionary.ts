@@ -3,10 +3,11 @@ import type { ByteSink } from './scratch.ts';
 import type { Dictionary } from './values.ts';
 
 const WORD_BYTES = 4;
-const FIRST_SLOTS = 16;
+const FIRST_SLOTS = 64;
+const MAX_SPARSE_SLOTS = 1 << 16;
 const GROWTH = 4;
-const LOW_MULTIPLIER = 0x85ebca6b;
-const MULTIPLIER = 0x9e3779b1;
+const LOW_MULTIPLIER = 0x85ebca6b | 0;
+const MULTIPLIER = 0x9e3779b1 | 0;
 
 /** The loaded values, of one word or two. */
 interface Loaded {
@@ -18,7 +19,7 @@ interface Loaded {
 export class WordDictionary implements Dictionary {
   count = 0;
   private readonly loaded: Loaded;
-  private entries: Int32Array = new Int32Array(FIRST_SLOTS);
+  private entries: Int32Array = new Int32Array(capacityOf(FIRST_SLOTS) * 2);
   /** Open addressing. Holds an entry's index plus one, or 0. */
   private slots = new Int32Array(FIRST_SLOTS);
 
@@ -45,6 +46,7 @@ export class WordDictionary implements Dictionary {
   truncate(count: number): void {
     if (count === this.count) return;
     this.count = count;
+    this.entries = this.entries.slice(0, count * this.loaded.stride);
     this.rebuild(count === 0 ? FIRST_SLOTS : this.slots.length);
   }
 
@@ -59,7 +61,7 @@ export class WordDictionary implements Dictionary {
     const { words, stride } = this.loaded;
     const mask = slots.length - 1;
     const shift = Math.clz32(mask);
-    const capacity = slots.length / 2;
+    const capacity = capacityOf(slots.length);
     // With one word to a value, it stands for both halves.
     const last = stride - 1;
     for (let value = start; value < indexes.length; value++) {
@@ -84,7 +86,8 @@ export class WordDictionary implements Dictionary {
   }
 
   private rebuild(slotCount: number): void {
-    if (this.entries.length < slotCount) this.entries = grown(this.entries, slotCount);
+    const wordCount = capacityOf(slotCount) * this.loaded.stride;
+    if (this.entries.length < wordCount) this.entries = grown(this.entries, wordCount);
     const { entries } = this;
     const slots = (this.slots = new Int32Array(slotCount));
     const mask = slotCount - 1;
@@ -95,6 +98,11 @@ export class WordDictionary implements Dictionary {
       slots[slot] = index + 1;
     }
   }
+}
+
+/** While it is cheap, the table stays nearly empty: a second probe costs a mispredicted branch. */
+function capacityOf(slotCount: number): number {
+  return slotCount >> (slotCount < MAX_SPARSE_SLOTS ? 3 : 1);
 }
 
 /** Its top bits are the well-mixed ones. */
