@@ -190,6 +190,12 @@ export class ListBuilder extends ColumnBuilder {
     this.validity[slot] = 1;
   }
 
+  /** Like `set`, also where the slot holds a list already. */
+  restart(slot: number): void {
+    if (this.validity[slot] === 1) this.erase(slot, slot + 1);
+    this.set(slot);
+  }
+
   /** Adds a null element to the latest list, and returns its slot in `elements`. */
   addElement(): number {
     if (this.elementCount === this.elementRoom) {

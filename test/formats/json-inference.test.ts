@@ -1,7 +1,7 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { JsonDecoder } from '../../connectors/formats/json/decoder.ts';
-import { REST_FIELD } from '../../core/columns/types.ts';
+import { childrenOf, REST_FIELD, withChildren } from '../../core/columns/types.ts';
 import { rowsOf } from '../../core/columns/values.ts';
 import { decodeLearning, fieldsOf, plainRows, typesOf } from '../support/decoding.ts';
 import { rawBatchOf } from '../support/raw.ts';
@@ -87,6 +87,17 @@ test('new fields appear inside declared lists and maps', () => {
   expect(typesOf(learn(['{"m":{"k":{"a":1,"b":true}}}'], known).batch.fields)).toEqual({
     m: 'map<string, struct<a: int, b: boolean>>',
   });
+});
+
+test('columns that another format gave the table take their usual JSON spelling', () => {
+  const guessed = (field) => ({
+    ...field,
+    inferred: true,
+    type: withChildren(field.type, childrenOf(field.type).map(guessed)),
+  });
+  const record = { m: { 1: 'aGk=' }, t: '10:00:00' };
+  const known = fieldsOf({ m: 'map<int, binary>', t: 'time' }).map(guessed);
+  expect(plainRows(learn([JSON.stringify(record)], known))).toEqual([record]);
 });
 
 test('records with ever new keys report a bounded number of fields, and keep them all', () => {

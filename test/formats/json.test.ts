@@ -246,7 +246,8 @@ describe('bad records', () => {
     ['{"a":1', 'the JSON is cut off'],
     ['{"a":1}{"a":2}', 'more follows the JSON object, at byte 8'],
     ["{'a':1}", 'invalid JSON at byte 2: expected a key in double quotes'],
-    ['{"a":NaN}', 'invalid JSON at byte 6: expected a value'],
+    ['{"a":NaN}', 'invalid JSON at byte 6: JSON has no word for a number that is not finite'],
+    ['{"a":1,}', 'invalid JSON at byte 8: a comma follows the last item'],
     ['\0\0\0\0\x07{"a":1}', 'the record starts with a zero byte, as those framed for a schema registry do'],
   ])('%j is refused because %s', (record, cause) => {
     expect(decode({ a: 'int' }, [record]).bad).toMatchObject([{ cause }]);

@@ -61,6 +61,7 @@ export class Cells {
 
   /** False if the row needs the parser. */
   private cut(record: number): boolean {
+    if (this.delimiter.length > 1) return false;
     const { bytes } = this.raw;
     const delimiter = this.delimiter.charCodeAt(0);
     const start = this.raw.starts[record];
@@ -107,9 +108,8 @@ export class Cells {
 
   private textOf(record: number): string | Misfit {
     const row = this.raw.bytes.subarray(this.raw.starts[record], this.endOf(record));
-    const delimiter = this.delimiter.charCodeAt(0);
     for (let start = 0, feed; (feed = row.indexOf(LINE_FEED, start)) >= 0; start = feed + 1) {
-      if (!endsInQuotes(row, start, feed, delimiter, start > 0)) return MANY_ROWS;
+      if (!endsInQuotes(row, start, feed, this.delimiter, start > 0)) return MANY_ROWS;
     }
     try {
       return this.decoder.decode(row);

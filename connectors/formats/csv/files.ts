@@ -8,6 +8,7 @@ import { endsInQuotes, parseRows } from './rows.ts';
 
 /** How the rows of one file, or all Kafka values, are written. */
 export interface Dialect {
+  /** One character, and then a space if the file puts one after it. */
   delimiter: string;
   /** Undefined where the input names no columns. */
   names: readonly string[] | undefined;
@@ -47,7 +48,9 @@ async function readTop(options: CsvOptions, file: InputFile): Promise<Top> {
   // Excel's way of naming the delimiter.
   const stated = /^"?sep=([ -~\t])"?[,;\t]*$/i.exec(firstLine)?.[1];
   if (stated) start = first.next;
-  const delimiter = options.delimiter ?? stated ?? commonestDelimiter(firstLine);
+  const mark = options.delimiter ?? stated ?? commonestDelimiter(firstLine);
+  const [, ...laterCells] = firstLine.split(mark);
+  const delimiter = laterCells.length > 0 && laterCells.every((cell) => cell.startsWith(' ')) ? `${mark} ` : mark;
 
   const sample = await sampleRows(file, start, rulesFor(delimiter, undefined));
   const decoder = new TextDecoder(options.encoding);
@@ -55,8 +58,7 @@ async function readTop(options: CsvOptions, file: InputFile): Promise<Top> {
     sample.map(({ bytes }) => decoder.decode(bytes)),
     delimiter,
   );
-  const decimalMark =
-    options.decimal_mark ?? (delimiter === ';' ? decimalMarkOf(rows.flatMap((row) => row ?? [])) : '.');
+  const decimalMark = options.decimal_mark ?? (mark === ';' ? decimalMarkOf(rows.flatMap((row) => row ?? [])) : '.');
   const { header: hasHeader = options.columns === undefined } = options;
   if (!hasHeader || rows.length === 0) {
     return { dialect: { delimiter, names: options.columns, decimalMark }, header: undefined, bodyStart: start };
@@ -68,9 +70,13 @@ async function readTop(options: CsvOptions, file: InputFile): Promise<Top> {
       'set format.header to true or false',
     );
   }
+  const lines = sample.map(({ bytes }) => bytes.toString('latin1'));
+  if (options.columns === undefined && startsWithTitle(rows, options.delimiter === undefined ? lines : [])) {
+    const fix =
+      'set format.skip_lines to the number of lines above the header; if it is the header, set format.delimiter';
+    throw refusal(file, 'starts with a title or a comment, not a header', fix);
+  }
   const names = options.columns ?? namesOf(file, rows[0]);
-  if (options.columns === undefined)
-    checkNoTitle(file, rows, options.delimiter === undefined ? sample[1]?.bytes : undefined);
   return { dialect: { delimiter, names, decimalMark }, header: sample[0].bytes, bodyStart: sample[0].next };
 }
 
@@ -80,7 +86,7 @@ function rulesFor(delimiterText: string, header: Buffer | undefined): LineRules 
   // A single name could well be a value too.
   const repeatable = header?.includes(delimiter) ? header : undefined;
   return {
-    continues: (bytes, start, end, isContinued) => endsInQuotes(bytes, start, end, delimiter, isContinued),
+    continues: (bytes, start, end, isContinued) => endsInQuotes(bytes, start, end, delimiterText, isContinued),
     isFiller(bytes, start, end) {
       if (end - start === repeatable?.length && repeatable.compare(bytes, start, end) === 0) return true;
       for (let at = start; at < end; at++) {
@@ -160,18 +166,18 @@ export function unnamedColumn(index: number): string {
   return `column_${index + 1}`;
 }
 
-/** A title fills only the first cell, above a row that fills more, perhaps with a delimiter that the title did not show. */
-function checkNoTitle(
-  file: InputFile,
-  [first, second]: (string[] | undefined)[],
-  secondLine: Buffer | undefined,
-): void {
-  const filled = (row: string[] | undefined): number => row?.findLastIndex((cell) => cell.trim() !== '') ?? 0;
-  const hasOtherDelimiter = first?.length === 1 && commonestDelimiter(secondLine?.toString('latin1') ?? '') !== ',';
-  if (filled(first) > 0 || (filled(second) <= 0 && !hasOtherDelimiter)) return;
-  const fix =
-    'set format.skip_lines to the number of lines above the header; if it is the header, set format.delimiter';
-  throw refusal(file, 'starts with a title or a comment, not a header', fix);
+/** Most rows below a title fill twice as many cells as it does, or use a delimiter that it did not show. */
+function startsWithTitle(
+  [first = [], ...others]: readonly (string[] | undefined)[],
+  lines: readonly string[],
+): boolean {
+  // The first column often has no name.
+  const filled = (row: string[] = []): number => row.filter((cell, index) => index === 0 || cell.trim() !== '').length;
+  const wider = others.filter(
+    (row, index) =>
+      filled(row) >= 2 * filled(first) || (first.length === 1 && commonestDelimiter(lines[index + 1] ?? '') !== ','),
+  );
+  return first.length > 0 && wider.length * 2 > others.length;
 }
 
 function refusal(file: InputFile, problem: string, fix: string): VarveError {

@@ -9,7 +9,12 @@ export function parseRows(rows: readonly string[], delimiter: string): (string[]
   if (rows.length === 0) return [];
   try {
     // One call for many rows, because setting up the parser costs as much as parsing dozens.
-    const options = { delimiter, record_delimiter: ROW_END, relax_quotes: true, relax_column_count: true };
+    const options = {
+      delimiter: [delimiter, delimiter[0]],
+      record_delimiter: ROW_END,
+      relax_quotes: true,
+      relax_column_count: true,
+    };
     const parsed = parse(Buffer.concat(rows.flatMap((row) => [Buffer.from(row), ROW_END])), options);
     if (parsed.length === rows.length) return parsed;
   } catch (error) {
@@ -25,12 +30,15 @@ export function endsInQuotes(
   bytes: Uint8Array,
   start: number,
   end: number,
-  delimiter: number,
+  delimiter: string,
   isOpen = false,
 ): boolean {
+  const first = delimiter.charCodeAt(0);
+  const last = delimiter.charCodeAt(delimiter.length - 1);
   for (let at = start; at < end; at++) {
     if (bytes[at] !== QUOTE) continue;
-    if (!isOpen) isOpen = at === start || bytes[at - 1] === delimiter;
+    if (!isOpen)
+      isOpen = at === start || bytes[at - 1] === first || (bytes[at - 1] === last && bytes[at - 2] === first);
     else if (at + 1 < end && bytes[at + 1] === QUOTE) at++;
     else isOpen = false;
   }

@@ -18,6 +18,7 @@ const FAULTS: Record<SyntaxFault, string> = {
   key: 'expected a key in double quotes',
   colon: 'expected a colon',
   comma: 'expected a comma or a closing bracket',
+  lastComma: 'a comma follows the last item',
   number: 'a number is malformed',
   control: 'text holds a line break or another control character that is not escaped',
   escape: 'text holds an unknown escape',
@@ -37,11 +38,16 @@ export function refused({ view }: JsonSyntax, { target, misfit, start, end }: Re
 
 export function malformed({ view, start, end, fault, faultAt }: JsonSyntax): Reason {
   if (faultAt >= end) return { cause: 'the JSON is cut off', fix: MEND };
-  return {
-    cause: `invalid JSON at byte ${faultAt - start + 1}: ${FAULTS[fault]}`,
-    fix: fault === 'utf8' ? 'write the records as UTF-8' : MEND,
-    excerpt: excerptOf(view, faultAt, end),
-  };
+  const excerpt = excerptOf(view, faultAt, end);
+  const where = `invalid JSON at byte ${faultAt - start + 1}`;
+  if ((fault === 'value' || fault === 'number') && /^(NaN|-?Infinity)/.test(excerpt!)) {
+    return {
+      cause: `${where}: JSON has no word for a number that is not finite`,
+      fix: 'write it in quotes, or as null',
+      excerpt,
+    };
+  }
+  return { cause: `${where}: ${FAULTS[fault]}`, fix: fault === 'utf8' ? 'write the records as UTF-8' : MEND, excerpt };
 }
 
 export function overlong({ view, start, end }: JsonSyntax, at: number): Reason {

@@ -7,10 +7,10 @@ import type {
 } from '../../../core/columns/builders.ts';
 import { MISSING, type Misfit } from '../../../core/columns/parse/misfit.ts';
 import type { NewFieldPolicy } from '../../../core/pipeline/format.ts';
-import { MapKeys } from './map-keys.ts';
+import { MapReader } from './map-reader.ts';
 import { readPlainDouble, readPlainInteger } from './plain-numbers.ts';
 import { RestText } from './rest.ts';
-import { StringContent } from './string-content.ts';
+import { HALF_CHARACTER, StringContent } from './string-content.ts';
 import type { JsonSyntax } from './syntax.ts';
 import type { JsonKind, Target } from './target.ts';
 
@@ -31,11 +31,6 @@ const FAILED = -1;
 /** The value does not fit a guessed type. The member that holds it goes to `_rest`. */
 const SET_ASIDE = -2;
 
-const HALF_CHARACTER: Misfit = {
-  cause: 'the text holds half of a surrogate pair, which UTF-8 cannot store',
-  fix: 'stop the producer from cutting text inside a character, or declare the field as json',
-};
-
 export interface Refusal {
   target: Target;
   /** Undefined when the range is a key that the target lacks. */
@@ -51,7 +46,7 @@ export class RecordScanner {
   private readonly syntax: JsonSyntax;
   private readonly newFields: NewFieldPolicy;
   private readonly text = new StringContent();
-  private readonly mapKeys = new Map<Target, MapKeys>();
+  private readonly mapReaders = new Map<Target, MapReader>();
   private valueStart = 0;
 
   constructor(syntax: JsonSyntax, newFields: NewFieldPolicy) {
@@ -228,7 +223,8 @@ export class RecordScanner {
 
   private readList(list: Target, slot: number, at: number): number {
     const { syntax } = this;
-    const builder = startList(list, slot);
+    const builder = list.builder as ListBuilder;
+    builder.restart(slot);
     const element = list.children[0];
     at = syntax.skipSpace(at + 1);
     while (syntax.view.getUint8(at) !== CLOSE_BRACKET) {
@@ -239,49 +235,17 @@ export class RecordScanner {
     return at + 1;
   }
 
-  private readElement(element: Target, slot: number, start: number): number {
+  readElement(element: Target, slot: number, start: number): number {
     const plainEnd = this.readPlainNumber(element, slot, start);
     const end = plainEnd >= 0 ? plainEnd : this.readValue(element, slot, start);
     const isMissing = end >= 0 && element.field.required && element.builder.validity[slot] === 0;
     return isMissing ? this.refuse(element, MISSING, start, end) : end;
   }
 
-  /** An object that repeats a key is read a second time, passing over the entries at the `outdated` offsets. */
-  private readMap(map: Target, slot: number, start: number, outdated?: ReadonlySet<number>): number {
-    const { syntax, text } = this;
-    const builder = startList(map, slot);
-    const [key, value] = map.children;
-    const keys = this.keysOf(key);
-    let repeated: Set<number> | undefined;
-    let at = syntax.skipSpace(start + 1);
-    while (syntax.view.getUint8(at) !== CLOSE_BRACE) {
-      const keyStart = at;
-      const keyEnd = syntax.skipKey(keyStart);
-      at = keyEnd < 0 ? FAILED : syntax.skipColon(keyEnd);
-      if (at < 0) return FAILED;
-      if (outdated?.has(keyStart)) {
-        at = syntax.skipValue(at, value.depth);
-      } else {
-        const entry = builder.addElement();
-        (builder.elements as StructBuilder).set(entry);
-        const isWhole = text.read(syntax, keyStart, keyEnd);
-        const misfit = isWhole ? key.writeText!(entry, text.view, text.start, text.end) : HALF_CHARACTER;
-        if (misfit !== undefined) return this.reject(key, misfit, keyStart, keyEnd);
-        const earlier = keys.note(text, keyStart);
-        if (earlier >= 0) (repeated ??= new Set()).add(earlier);
-        at = this.readElement(value, entry, at);
-      }
-      if (at >= 0) at = syntax.skipComma(at, CLOSE_BRACE);
-      if (at < 0) return at;
-    }
-    return repeated ? this.readMap(map, slot, start, repeated) : at + 1;
-  }
-
-  private keysOf(key: Target): MapKeys {
-    let keys = this.mapKeys.get(key);
-    if (!keys) this.mapKeys.set(key, (keys = new MapKeys(key.field.type)));
-    keys.startObject();
-    return keys;
+  private readMap(map: Target, slot: number, at: number): number {
+    let reader = this.mapReaders.get(map);
+    if (!reader) this.mapReaders.set(map, (reader = new MapReader(map, this.syntax, this)));
+    return reader.read(slot, at);
   }
 
   private wrongKind(target: Target, found: JsonKind, start: number): number {
@@ -290,7 +254,7 @@ export class RecordScanner {
     return end < 0 ? FAILED : this.refuse(target, target.wrongKind(found), start, end);
   }
 
-  private reject(target: Target, misfit: Misfit, start: number, end: number): number {
+  reject(target: Target, misfit: Misfit, start: number, end: number): number {
     return target.isGuess ? SET_ASIDE : this.refuse(target, misfit, start, end);
   }
 
@@ -298,11 +262,4 @@ export class RecordScanner {
     this.refusal = { target, misfit, start, end };
     return FAILED;
   }
-}
-
-function startList(list: Target, slot: number): ListBuilder {
-  const builder = list.builder as ListBuilder;
-  if (builder.validity[slot] === 1) builder.erase(slot, slot + 1);
-  builder.set(slot);
-  return builder;
 }

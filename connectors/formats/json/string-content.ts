@@ -1,4 +1,5 @@
 import { viewOf } from '../../../core/columns/batch.ts';
+import type { Misfit } from '../../../core/columns/parse/misfit.ts';
 import { codeUnitAt, type JsonSyntax } from './syntax.ts';
 
 const BACKSLASH = 0x5c;
@@ -12,6 +13,11 @@ const UNESCAPED = Uint8Array.from({ length: 128 }, (_, byte) => {
   const index = 'bfnrt'.indexOf(String.fromCharCode(byte));
   return index < 0 ? byte : '\b\f\n\r\t'.charCodeAt(index);
 });
+
+export const HALF_CHARACTER: Misfit = {
+  cause: 'the text holds half of a surrogate pair, which UTF-8 cannot store',
+  fix: 'stop the producer from cutting text inside a character, or declare the field as json',
+};
 
 /** What the string that was just skipped means, as UTF-8 in `view[start .. end)`. It is copied only if it has escapes. */
 export class StringContent {

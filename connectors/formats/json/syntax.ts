@@ -5,7 +5,17 @@ import { NumberScanner } from '../../../core/columns/parse/number.ts';
 /** Objects and lists may be nested this deep. */
 export const MAX_DEPTH = 64;
 
-export type SyntaxFault = 'value' | 'key' | 'colon' | 'comma' | 'number' | 'control' | 'escape' | 'utf8' | 'depth';
+export type SyntaxFault =
+  | 'value'
+  | 'key'
+  | 'colon'
+  | 'comma'
+  | 'lastComma'
+  | 'number'
+  | 'control'
+  | 'escape'
+  | 'utf8'
+  | 'depth';
 
 // Hot loops compare with constants of their own module, which the compiler folds. It loads imported ones each time.
 const TAB = 0x09;
@@ -136,7 +146,7 @@ export class JsonSyntax {
     const byte = this.view.getUint8(at);
     if (byte !== COMMA) return byte === closer ? at : this.fail('comma', at);
     at = this.skipSpace(at + 1);
-    return this.view.getUint8(at) === closer ? this.fail('value', at) : at;
+    return this.view.getUint8(at) === closer ? this.fail('lastComma', at) : at;
   }
 
   private skipContainer(at: number, depth: number): number {

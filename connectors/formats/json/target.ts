@@ -25,8 +25,8 @@ const HOLDERS: Record<JsonKind, string> = {
   'a list': 'a list or json',
 };
 
-/** The types that text is inferred as. */
-const TEXTUAL_KINDS: ReadonlySet<DataType['kind']> = new Set(['string', 'date', 'timestamp']);
+/** The types that JSON spells without quotes. */
+const UNQUOTED_KINDS: ReadonlySet<DataType['kind']> = new Set(['boolean', 'int', 'long', 'float', 'double', 'decimal']);
 
 /** The kinds that the scanner asks about. Taken from here, they compare by address, which those of a parsed schema may not. */
 const SCANNED_KINDS = ['boolean', 'double', 'string', 'json', 'struct', 'list', 'map'] as const;
@@ -65,7 +65,8 @@ export class Target {
     this.path = pathOf(field, parent);
     this.depth = parent ? parent.depth + 1 : 0;
     this.isGuess = field.inferred === true && settings.keepsRest;
-    const takesText = !this.isGuess || TEXTUAL_KINDS.has(type.kind);
+    const isMapKey = parent?.field.type.kind === 'map' && field === parent.field.type.key;
+    const takesText = !this.isGuess || isMapKey || !UNQUOTED_KINDS.has(type.kind);
     this.writeText = takesText ? textWriter(type, builder, settings.zone) : undefined;
     this.writeNumber = numberWriter(type, builder, settings.number, this.isGuess);
 
