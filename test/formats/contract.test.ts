@@ -1,5 +1,6 @@
 import { afterAll, describe, test } from 'vitest';
 import { avroFormat } from '../../connectors/formats/avro/format.ts';
+import { csvFormat } from '../../connectors/formats/csv/format.ts';
 import { jsonFormat } from '../../connectors/formats/json/format.ts';
 import { protobufFormat } from '../../connectors/formats/protobuf/format.ts';
 import { rawFormat } from '../../connectors/formats/raw/format.ts';
@@ -53,6 +54,20 @@ describe.each([
 ])('%s', (_, definition: any, options, encode) => {
   const records = rows.map(encode);
   formatContract(test, { definition, options, fields, rows, records, badRecords: [records[0].slice(0, -1), ''] });
+});
+
+describe('csv', () => {
+  formatContract(test, {
+    definition: csvFormat,
+    options: { columns: ['name', 'id'] },
+    fields: fieldsOf({ name: 'string', id: 'int' }),
+    rows: [
+      { name: 'Zoë, "Z"', id: 1 },
+      { name: null, id: -2 },
+    ],
+    records: ['"Zoë, ""Z""",1', ',-2'],
+    badRecords: ['a,b,c', '"open,1'],
+  });
 });
 
 describe('raw bytes', () => {

@@ -155,7 +155,7 @@ describe('presence', () => {
   test('proto2 gives stated defaults, null without one, and demands required fields', async () => {
     const text =
       proto2(`required int32 id = 1; optional int32 plain = 2; optional int64 n = 3 [default = -9007199254740993];
-      optional string s = 4 [default = "x"]; optional bytes b = 5 [default = "abcd"]; optional E e = 6 [default = B];
+      optional string s = 4 [default = "\\303\\251"]; optional bytes b = 5 [default = "\\377a"]; optional E e = 6 [default = B];
       optional bool yes = 7 [default = true]; optional double d = 8 [default = -inf]; enum E { A = 1; B = 2; }`);
     expect(
       await decode(text, [
@@ -164,7 +164,7 @@ describe('presence', () => {
       ]),
     ).toMatchObject({
       rows: [
-        { id: 1, plain: null, n: exact('-9007199254740993'), s: 'x', b: 'YWJjZA==', e: 'B', yes: true, d: '-Infinity' },
+        { id: 1, plain: null, n: exact('-9007199254740993'), s: 'é', b: '/2E=', e: 'B', yes: true, d: '-Infinity' },
       ],
       bad: [{ record: 1, field: 'id', cause: 'a required field is missing' }],
     });

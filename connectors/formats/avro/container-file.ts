@@ -1,8 +1,8 @@
 import { messageOf, VarveError } from '../../../core/errors.ts';
 import { MAX_FILE_RECORD_BYTES, type InputFile } from '../../../core/pipeline/file-layout.ts';
+import { BLOCK_CODECS } from '../../../core/table/manifests/block-codecs.ts';
 import { formatBytes, KiB, MiB } from '../../../core/units.ts';
 import { Cursor } from '../schemas/cursor.ts';
-import { BLOCK_CODECS } from './container-codecs.ts';
 import { readBlockCount, readInt } from './read.ts';
 
 const MAGIC = Buffer.from('Obj\x01');
@@ -93,7 +93,7 @@ export async function* readBlocks(file: InputFile, { codec, sync }: Header, star
     }
     let bytes: Uint8Array;
     try {
-      bytes = expand(ahead.subarray(cursor.at, cursor.at + size));
+      bytes = expand(ahead.subarray(cursor.at, cursor.at + size), MAX_FILE_RECORD_BYTES);
     } catch (error) {
       throw badBlock(file, start, messageOf(error));
     }

@@ -5,7 +5,7 @@ import type { Fault } from '../schemas/cursor.ts';
 import type { Shape } from '../schemas/shape.ts';
 import { withinLimits } from '../schemas/targets.ts';
 import { builtInFile } from './built-in-files.ts';
-import { Shapes } from './shapes.ts';
+import { EXACT_DEFAULT, Shapes } from './shapes.ts';
 
 /** A message of a file, and those declared inside it, in the order that message indexes count them. */
 export interface Message {
@@ -39,8 +39,8 @@ export function importsIn(text: string): string[] {
 
 /** Returns the file's imports. */
 function addFile(text: string, root: protobuf.Root): string[] {
-  // The library reads a bare number as a double, but keeps every digit of a quoted one.
-  const exact = text.replace(/([[,]\s*default\s*=\s*)(-?[1-9]\d{15,})(?=\s*[\],])/g, '$1"$2"');
+  // The library reads a number as a double, so a long default is repeated as text.
+  const exact = text.replace(/([[,]\s*default\s*=\s*)(-?[1-9]\d{15,})(?=\s*[\],])/g, `$1$2, ${EXACT_DEFAULT} = "$2"`);
   const { imports = [], weakImports = [] } = protobuf.parse(exact, root, { keepCase: true });
   return [...imports, ...weakImports];
 }

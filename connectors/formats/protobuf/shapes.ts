@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import protobuf from 'protobufjs';
 import type { PrimitiveType } from '../../../core/columns/types.ts';
 import type { Scalar } from '../../../core/columns/values.ts';
@@ -5,6 +6,8 @@ import { enumerated } from '../schemas/meanings.ts';
 import { scalarShape, type Meaning, type Member, type Shape } from '../schemas/shape.ts';
 import { plainTagOf, Wire } from './read.ts';
 import { fieldMeaning, IS_JSON, messageMeaning, NULL_VALUE, UNSIGNED } from './well-known.ts';
+
+export const EXACT_DEFAULT = '(exact_default)';
 
 const INT: PrimitiveType = { kind: 'int' };
 const LONG: PrimitiveType = { kind: 'long' };
@@ -114,9 +117,13 @@ function defaultOf(field: protobuf.Field, shape: Shape): Scalar | undefined {
   if (shape.wire === Wire.MESSAGE) return undefined;
   if (field.resolvedType) return field.typeDefault as number;
   if (field.options?.default === undefined) return zeroOf(shape);
-  if (shape.holds.kind === 'long') return BigInt.asIntN(64, BigInt(String(field.typeDefault)));
-  // The library takes a default for base64 whenever it can.
-  return shape.holds.kind === 'binary' ? Buffer.from(field.options.default as string) : (field.typeDefault as Scalar);
+  if (shape.holds.kind === 'long')
+    return BigInt.asIntN(64, BigInt(field.options[EXACT_DEFAULT] ?? String(field.typeDefault)));
+  if (shape.holds.kind !== 'string' && shape.holds.kind !== 'binary') return field.typeDefault as Scalar;
+  // The library makes a character of each escaped byte.
+  const text = field.options.default as string;
+  const bytes = Buffer.from(text, 'latin1');
+  return bytes.toString('latin1') === text && (shape.holds.kind === 'binary' || isUtf8(bytes)) ? bytes : text;
 }
 
 function zeroOf({ holds: { kind } }: Shape): Scalar {

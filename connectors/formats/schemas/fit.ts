@@ -3,6 +3,7 @@ import { MISSING } from '../../../core/columns/parse/misfit.ts';
 import { formatType, isPrimitive, type DataType, type Field } from '../../../core/columns/types.ts';
 import { nullColumn, type Value } from '../../../core/columns/values.ts';
 import type { NewFieldPolicy } from '../../../core/pipeline/format.ts';
+import { NO_SUCH_FIELD } from '../json/bad-records.ts';
 import { convert } from './convert.ts';
 import type { Fault } from './cursor.ts';
 import { jsonTexts } from './json-text.ts';
@@ -71,11 +72,7 @@ export function fitStruct(written: Written, fields: readonly Field[], path: stri
 
 function leftOver(written: Written, path: string, policy: NewFieldPolicy): Fitted {
   const fitted = whole(written.column);
-  const fault = {
-    field: path,
-    cause: 'the schema has no such field',
-    fix: 'declare it, or set new_fields to add or ignore',
-  };
+  const fault = { ...NO_SUCH_FIELD, field: path };
   if (policy === 'reject') blame(written, lostSlots(written), fault, fitted.faults);
   else setAside(written, lostSlots(written), fitted.rest);
   return fitted;
