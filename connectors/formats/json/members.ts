@@ -12,8 +12,10 @@ const MAX_RESPELLINGS = 4;
 
 /** `"name":` as the records spell it, to be compared a word at a time. */
 export class KeySpelling {
-  /** Whole words, and then the last four bytes. */
-  private words = new Int32Array(0);
+  private firstWord = 0;
+  private middleWords: number[] = [];
+  /** The last four bytes, which may overlap the word before. */
+  private lastWord = 0;
   private length = 0;
   private respellings = 0;
 
@@ -25,13 +27,12 @@ export class KeySpelling {
 
   /** The offset past the key if it stands at `at`, or else -1. */
   skip(view: DataView, at: number): number {
-    const { words } = this;
-    const last = words.length - 1;
-    for (let index = 0; index < last; index++) {
-      if (view.getInt32(at + index * WORD_BYTES, true) !== words[index]) return -1;
+    if (view.getInt32(at, true) !== this.firstWord) return -1;
+    const last = at + this.length - WORD_BYTES;
+    for (let index = 0; (at += WORD_BYTES) < last; index++) {
+      if (view.getInt32(at, true) !== this.middleWords[index]) return -1;
     }
-    const end = at + this.length;
-    return view.getInt32(end - WORD_BYTES, true) === words[last] ? end : -1;
+    return view.getInt32(last, true) === this.lastWord ? last + WORD_BYTES : -1;
   }
 
   /** Takes up another spelling, such as one with escapes or with a space before the colon. */
@@ -43,9 +44,11 @@ export class KeySpelling {
 
   private spell(view: DataView, start: number, end: number): void {
     this.length = end - start;
-    this.words = Int32Array.from({ length: Math.ceil(this.length / WORD_BYTES) }, (_, index) =>
-      view.getInt32(Math.min(start + index * WORD_BYTES, end - WORD_BYTES), true),
-    );
+    this.firstWord = view.getInt32(start, true);
+    this.lastWord = view.getInt32(end - WORD_BYTES, true);
+    this.middleWords = [];
+    for (let at = start + WORD_BYTES; at < end - WORD_BYTES; at += WORD_BYTES)
+      this.middleWords.push(view.getInt32(at, true));
   }
 }
 

@@ -12,6 +12,7 @@ const ZERO = 0x30;
 const POINT_DIGIT = 0x2e - ZERO;
 const LOWER_E_DIGIT = 0x65 - ZERO;
 const UPPER_E_DIGIT = 0x45 - ZERO;
+const TWO_TO_32 = 2 ** 32;
 const EXACT_BELOW = 2 ** 53;
 const RECOVERABLE_BELOW = 1e21;
 const DIVISORS = POWERS_OF_TEN;
@@ -98,7 +99,8 @@ export function readPlainInteger(
   if (at - start > (hasLeadingZero ? 1 : digits)) return NOT_PLAIN;
   if (digit === POINT_DIGIT || digit === LOWER_E_DIGIT || digit === UPPER_E_DIGIT) return NOT_PLAIN;
   low = Math.imul(low, factor);
-  builder.setWords(slot, low, highWord(near * factor, low));
+  near *= factor;
+  builder.setWords(slot, low, near < TWO_TO_32 ? 0 : highWord(near, low));
   return at;
 }
 

@@ -80,12 +80,13 @@ export class RecordScanner {
         at = this.readStranger(struct, keyStart, at);
       } else {
         previous = member;
-        const plainEnd = this.readPlainNumber(member, slot, at);
+        const plainEnd = this.readPlain(member, slot, at);
         at = plainEnd >= 0 ? plainEnd : this.readMember(member, slot, keyStart, at);
       }
       if (at < 0) return FAILED;
-      const isTight = view.getUint8(at) === COMMA && view.getUint8(at + 1) === QUOTE;
-      at = isTight ? at + 1 : syntax.skipComma(at, CLOSE_BRACE);
+      const after = view.getUint8(at);
+      if (after === CLOSE_BRACE) break;
+      at = after === COMMA && view.getUint8(at + 1) === QUOTE ? at + 1 : syntax.skipComma(at, CLOSE_BRACE);
       if (at < 0) return FAILED;
     }
     return struct.requiredChildren.length === 0 ? at + 1 : this.checkRequired(struct, slot, at + 1);
@@ -98,12 +99,19 @@ export class RecordScanner {
     return end;
   }
 
-  private readPlainNumber({ kind, plainInteger, builder }: Target, slot: number, at: number): number {
+  /** The commonest values, by the shortest way. Negative for any other, which `readValue` then takes. */
+  private readPlain({ kind, plainInteger, builder }: Target, slot: number, at: number): number {
     const { view } = this.syntax;
     if (kind === 'double') return readPlainDouble(view, at, builder as NumberBuilder<'float64'>, slot);
-    return plainInteger === undefined
-      ? FAILED
-      : readPlainInteger(view, at, plainInteger, builder as Int64Builder, slot);
+    if (plainInteger !== undefined) return readPlainInteger(view, at, plainInteger, builder as Int64Builder, slot);
+    if (kind !== 'string' || view.getUint8(at) !== QUOTE) return FAILED;
+    const { syntax, text } = this;
+    const end = syntax.skipString(at);
+    if (end < 0) return FAILED;
+    if (!syntax.hasEscapes) (builder as BytesBuilder).set(slot, view, at + 1, end - 1);
+    else if (text.read(syntax, at, end)) (builder as BytesBuilder).set(slot, text.view, text.start, text.end);
+    else return FAILED;
+    return end;
   }
 
   /** Sets `valueStart`, which is negative if the key or its colon is malformed. */
@@ -176,10 +184,6 @@ export class RecordScanner {
     if (writeText === undefined) return this.wrongKind(target, 'text', start);
     const end = syntax.skipString(start);
     if (end < 0) return FAILED;
-    if (target.kind === 'string' && !syntax.hasEscapes) {
-      (target.builder as BytesBuilder).set(slot, syntax.view, start + 1, end - 1);
-      return end;
-    }
     const misfit = text.read(syntax, start, end) ? writeText(slot, text.view, text.start, text.end) : HALF_CHARACTER;
     return misfit === undefined ? end : this.reject(target, misfit, start, end);
   }
@@ -236,7 +240,7 @@ export class RecordScanner {
   }
 
   readElement(element: Target, slot: number, start: number): number {
-    const plainEnd = this.readPlainNumber(element, slot, start);
+    const plainEnd = this.readPlain(element, slot, start);
     const end = plainEnd >= 0 ? plainEnd : this.readValue(element, slot, start);
     const isMissing = end >= 0 && element.field.required && element.builder.validity[slot] === 0;
     return isMissing ? this.refuse(element, MISSING, start, end) : end;
