@@ -17,6 +17,24 @@ export function withMappedIds(fields: readonly Field[], nameMapping: string): Fi
   return mapFields(fields, parseNameMapping(nameMapping));
 }
 
+/** The mapping with each field's present name added, so that files without ids can fill new and renamed columns. */
+export function extendNameMapping(nameMapping: string, fields: readonly Field[]): string {
+  return JSON.stringify(extended(parseNameMapping(nameMapping), fields));
+}
+
+function extended(mapping: readonly MappedField[], fields: readonly Field[]): MappedField[] {
+  const inUse = new Set(fields.map(({ name }) => name));
+  const formerNames = (mapped?: MappedField): string[] => mapped?.names.filter((name) => !inUse.has(name)) ?? [];
+  const present = fields.map(({ id, name, type }) => {
+    const mapped = mapping.find((known) => known['field-id'] === id);
+    const children = extended(mapped?.fields ?? [], childrenOf(type));
+    return { 'field-id': id, names: [...formerNames(mapped), name], ...(children.length > 0 && { fields: children }) };
+  });
+  // Older snapshots still have the columns that were dropped.
+  const dropped = mapping.filter((known) => !fields.some(({ id }) => id === known['field-id']));
+  return [...present, ...dropped.map((mapped) => ({ ...mapped, names: formerNames(mapped) }))];
+}
+
 function parseNameMapping(text: string): MappedField[] {
   try {
     return mappedFields.parse(JSON.parse(text));

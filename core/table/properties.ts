@@ -8,6 +8,9 @@ export const CREATED_BY = 'varve.created-by';
 export const SWEEP_CUTOFF = 'varve.sweep-cutoff-ms';
 /** The ids of the latest commits that added no snapshot, by which their writers can know them. */
 export const RECENT_COMMITS = 'varve.recent-commits';
+/** Before a pipeline's name. The value is JSON with the `snapshotId` and `sequenceNumber` of the commit that set it. */
+export const POSITION_PREFIX = 'varve.position.';
+export const NAME_MAPPING = 'schema.name-mapping.default';
 export const MAX_SNAPSHOTS = 'varve.history.max-snapshots';
 export const MAX_SNAPSHOT_AGE = 'history.expire.max-snapshot-age-ms';
 export const DELETE_OLD_METADATA = 'write.metadata.delete-after-commit.enabled';

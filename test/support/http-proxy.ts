@@ -31,7 +31,12 @@ export async function startProxy(target: string, intercept: Intercept = (_, forw
     const body = Buffer.concat(await incoming.toArray());
     const request = { method: incoming.method!, url: incoming.url!, headers: incoming.headers, body };
     requests.push(request);
-    const reply = await intercept(request, (changes) => send(target, { ...request, ...changes }));
+    const forward = (changes = {}) => send(target, { ...request, ...changes });
+    // The throw fails the test, which must not wait for a reply first.
+    const reply = await Promise.try(intercept, request, forward).catch((error) => {
+      outgoing.destroy();
+      throw error;
+    });
     if (reply === 'drop') return void outgoing.destroy();
     outgoing.writeHead(reply.status, reply.headers);
     if (reply.cutAfter === undefined) outgoing.end(reply.body);

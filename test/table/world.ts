@@ -8,6 +8,7 @@ import { DEFAULT_FILE_SETTINGS } from '../../core/table/file-settings.ts';
 import type { DataFile, PartitionValues } from '../../core/table/layout.ts';
 import { newDataFileLocation } from '../../core/table/names.ts';
 import { Table, type NewTable } from '../../core/table/table.ts';
+import { DAY_MS } from '../../core/units.ts';
 import { SimulatedClock } from '../simulation/clock.ts';
 import { seededRandom } from '../support/random.ts';
 import { memoryStore } from '../support/stores.ts';
@@ -40,7 +41,7 @@ export function tableWorld(seed = 1) {
     store,
     runtime,
     readText,
-    run: <T>(work: Promise<T>) => clock.until(work),
+    run: <T>(work: Promise<T>) => clock.until(work, 100 * DAY_MS),
     open: ({ view = store, skewMs = 0, ...wanted }: Partial<NewTable> & { view?: ObjectStore; skewMs?: number } = {}) =>
       Table.openOrCreate({ location: LOCATION }, { runtime: runtimeOn(view, skewMs) }, { fields: FIELDS, ...wanted }),
     hint: () => readText(`${LOCATION}/metadata/version-hint.text`),

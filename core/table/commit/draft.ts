@@ -2,10 +2,11 @@ import type { Field } from '../../columns/types.ts';
 import { VarveError } from '../../errors.ts';
 import type { Runtime } from '../../runtime.ts';
 import { joinLocation } from '../../storage/locations.ts';
-import { orderToJson, schemaToJson, specToJson } from '../layout-json.ts';
+import { fieldsFromJson, orderToJson, schemaToJson, specToJson } from '../layout-json.ts';
 import type { DataFile, PartitionSpec, SortOrder, TableLayout } from '../layout.ts';
+import { extendNameMapping } from '../name-mapping.ts';
 import { newStamp } from '../names.ts';
-import type { Properties } from '../properties.ts';
+import { NAME_MAPPING, type Properties } from '../properties.ts';
 import { highestFieldId } from '../schema.ts';
 import { TableState } from '../state.ts';
 import { applyUpdate, type Update } from '../updates.ts';
@@ -78,12 +79,19 @@ export class Draft {
   /** Every field needs its id, as `reconcileFields` gives them. */
   setSchema(fields: readonly Field[]): void {
     const { metadata, schemaJson, lastColumnId } = this.#state;
+    if (fields === this.layout().fields) return;
     const textOf = (these: readonly Field[]): string => JSON.stringify(schemaToJson(0, these));
-    if (fields === this.layout().fields || textOf(fields) === textOf(this.layout().fields)) return;
-    const id = Math.max(...metadata.schemas.map((schema) => schema['schema-id'])) + 1;
-    const schema = schemaToJson(id, fields, schemaJson);
-    this.apply({ action: 'add-schema', schema, 'last-column-id': Math.max(lastColumnId, highestFieldId(fields)) });
-    this.apply({ action: 'set-current-schema', 'schema-id': id });
+    const wanted = textOf(fields);
+    if (wanted === textOf(this.layout().fields)) return;
+    // A catalog server does not add a schema that it already has.
+    let schema = metadata.schemas.findLast((known) => textOf(fieldsFromJson(known)) === wanted);
+    if (!schema) {
+      schema = schemaToJson(Math.max(...metadata.schemas.map((known) => known['schema-id'])) + 1, fields, schemaJson);
+      this.apply({ action: 'add-schema', schema, 'last-column-id': Math.max(lastColumnId, highestFieldId(fields)) });
+    }
+    this.apply({ action: 'set-current-schema', 'schema-id': schema['schema-id'] });
+    const mapping = this.properties[NAME_MAPPING];
+    if (mapping !== undefined) this.setProperties({ [NAME_MAPPING]: extendNameMapping(mapping, fields) });
   }
 
   /** Takes what `buildSpec` gives for this draft's state. */

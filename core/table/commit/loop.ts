@@ -57,18 +57,26 @@ export async function runCommit<Result>(
   const patiently = <T>(step: () => Promise<T>): Promise<T> => retry(runtime, { attempts: ATTEMPTS, signal }, step);
   const snapshotId = newSnapshotId(runtime);
   const writer = new SnapshotWriter(target.manifests, snapshotId);
+  const prepare = async (base: TableState): Promise<{ draft: Draft; result: Result }> => {
+    await catalog.checkWritable(base.metadata);
+    const draft = new Draft(base, snapshotId, runtime);
+    const result = await operation(draft);
+    await complete(draft, writer, target);
+    return { draft, result };
+  };
   let head = await patiently(target.refresh);
 
   for (let refusals = 0; refusals < ATTEMPTS;) {
     signal?.throwIfAborted();
     const startedMs = runtime.now();
-    const { draft, result } = await patiently(async () => {
-      await catalog.checkWritable(head.metadata);
-      const draft = new Draft(head, snapshotId, runtime);
-      const result = await operation(draft);
-      await complete(draft, writer, target);
-      return { draft, result };
+    const attempt = await patiently(() => prepare(head)).catch(async (error: unknown) => {
+      // A writer that was frozen may be reading files that upkeep has deleted since.
+      const stale = head;
+      if (kindOf(error) === 'unreadable') head = await patiently(target.refresh);
+      if (isSameVersion(head, stale)) throw error;
     });
+    if (!attempt) continue;
+    const { draft, result } = attempt;
     if (draft.updates.length === 0) return { result, changed: false, state: head };
 
     // After a lost reply the very same proposal goes out again. Only one copy can land, and the answer is definite.
@@ -91,7 +99,7 @@ export async function runCommit<Result>(
       return { result, changed: true, state: head };
     }
     if (outage) throw outage;
-    refusals = head.metadata['last-updated-ms'] === draft.base.metadata['last-updated-ms'] ? refusals + 1 : 0;
+    refusals = isSameVersion(head, draft.base) ? refusals + 1 : 0;
     onConflict?.();
   }
   throw new VarveError('unavailable', `${catalog.name} keeps refusing a commit, though nobody else has made one`);
@@ -117,6 +125,10 @@ function hasLanded(draft: Draft, head: TableState, tableName: string): boolean {
     'unavailable',
     `cannot tell whether a commit to ${tableName} landed: its history has moved too far`,
   );
+}
+
+function isSameVersion(a: TableState, b: TableState): boolean {
+  return a.metadata['last-updated-ms'] === b.metadata['last-updated-ms'];
 }
 
 /** A few attempts' worth. It does not grow with each loss, which would hand every later race to the newcomers. */

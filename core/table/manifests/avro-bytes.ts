@@ -8,8 +8,8 @@ export class AvroInput {
   readonly buffer: Buffer;
   position: number;
 
-  constructor(buffer: Buffer, position = 0) {
-    this.buffer = buffer;
+  constructor(bytes: Uint8Array, position = 0) {
+    this.buffer = Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
     this.position = position;
   }
 

@@ -1,16 +1,14 @@
 import { createHash } from 'node:crypto';
-import { deflateRawSync, inflateRawSync, zstdDecompressSync } from 'node:zlib';
+import { deflateRawSync } from 'node:zlib';
 import { messageOf, VarveError } from '../../errors.ts';
-import { decompress } from '../../parquet/codecs.ts';
-import { Codec } from '../../parquet/format.ts';
 import { KiB, MiB } from '../../units.ts';
 import { AvroInput, AvroOutput } from './avro-bytes.ts';
 import { compileDecoder, type AvroType, type DecoderPlan } from './avro-schema.ts';
+import { BLOCK_CODECS } from './block-codecs.ts';
 
 const MAGIC = Buffer.from('Obj\x01');
 const SYNC_BYTES = 16;
 const BLOCK_BYTES = 256 * KiB;
-const SNAPPY_CHECKSUM_BYTES = 4;
 /** For a whole file, once decompressed. Manifests aim at 8 MiB as stored. */
 const MAX_PLAIN_BYTES = 512 * MiB;
 
@@ -58,27 +56,29 @@ export class ContainerWriter {
 }
 
 /** Reads an Avro container file by field id, and passes each record through `convert`. */
-export function readContainer<Record, Result>(
+export function readContainer<Row, Result>(
   location: string,
   bytes: Uint8Array,
   plan: DecoderPlan,
-  convert: (record: Record) => Result,
+  convert: (row: Row) => Result,
 ): { header: Header; records: Result[] } {
   try {
-    const file = new AvroInput(asBuffer(bytes));
+    const file = new AvroInput(bytes);
     const header = readHeader(file);
     const sync = file.fixed(SYNC_BYTES);
     const decode = compileDecoder(JSON.parse(header['avro.schema']), plan);
+    const expand = BLOCK_CODECS.get(header['avro.codec'] ?? 'null');
+    if (!expand) throw new Error(`it is compressed with ${header['avro.codec']}`);
     const records: Result[] = [];
     let roomBytes = MAX_PLAIN_BYTES;
     while (file.position < bytes.length) {
       const count = file.number();
-      const block = new AvroInput(decompressBlock(header['avro.codec'] ?? 'null', file.bytes(), roomBytes));
+      const block = new AvroInput(expand(file.bytes(), roomBytes));
       roomBytes -= block.buffer.length;
       if (Buffer.compare(file.fixed(SYNC_BYTES), sync) !== 0 || count > block.buffer.length) {
         throw new Error('a block is damaged');
       }
-      for (let index = 0; index < count; index++) records.push(convert(decode(block) as Record));
+      for (let index = 0; index < count; index++) records.push(convert(decode(block) as Row));
       if (block.position !== block.buffer.length) throw new Error('a block does not match its count of records');
     }
     return { header, records };
@@ -94,26 +94,4 @@ function readHeader(file: AvroInput): Header {
     for (; count > 0; count--) pairs.push([file.string(), file.string()]);
   }
   return Object.fromEntries(pairs);
-}
-
-function decompressBlock(codec: string, bytes: Uint8Array, maxOutputLength: number): Buffer {
-  switch (codec) {
-    case 'null':
-      return asBuffer(bytes);
-    case 'deflate':
-      return inflateRawSync(bytes, { maxOutputLength });
-    case 'zstandard':
-      return zstdDecompressSync(bytes, { maxOutputLength });
-    case 'snappy': {
-      // Snappy starts with the plain size. A larger one than the limit fails as a mismatch.
-      const size = Math.min(new AvroInput(asBuffer(bytes)).unsigned(), maxOutputLength);
-      return asBuffer(decompress(Codec.SNAPPY, bytes.subarray(0, -SNAPPY_CHECKSUM_BYTES), size));
-    }
-    default:
-      throw new Error(`it is compressed with ${codec}`);
-  }
-}
-
-function asBuffer(bytes: Uint8Array): Buffer {
-  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 }

@@ -5,6 +5,7 @@ import { nearestNumber } from '../exact-json.ts';
 import { MAIN } from '../metadata.ts';
 import { booleanProperty, MAX_SNAPSHOT_AGE, MAX_SNAPSHOTS, numberProperty } from '../properties.ts';
 import type { Snapshot, TableState } from '../state.ts';
+import { proofOfRollback } from './rollbacks.ts';
 
 const DEFAULT_MAX_AGE_MS = 5 * DAY_MS;
 /** Ordinary commits expire snapshots this many at a time, so that most of them pay nothing for it. */
@@ -29,7 +30,7 @@ export function planExpiry(state: TableState, nowMs: number, maxCount = maxSnaps
     nowMs - Math.max(snapshot.timestampMs, lastCurrentMs.get(snapshot.id) ?? 0) < maxAgeMs;
   const tableMinCount = numberProperty(state.properties, 'history.expire.min-snapshots-to-keep') ?? 1;
 
-  const kept = new Set<bigint>();
+  const kept = new Set(proofOfRollback(state));
   const onBranches = new Set<bigint>();
   for (const [name, ref] of Object.entries(state.metadata.refs)) {
     kept.add(ref['snapshot-id']);

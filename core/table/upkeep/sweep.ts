@@ -2,6 +2,7 @@ import { baseName, isInside, joinLocation } from '../../storage/locations.ts';
 import type { ObjectInfo } from '../../storage/store.ts';
 import { HOUR_MS } from '../../units.ts';
 import { namedAtMs } from '../names.ts';
+import { NAME_MAPPING } from '../properties.ts';
 import type { TableState } from '../state.ts';
 import type { Table } from '../table.ts';
 import { EXPIRY_NOTE_KIND, type ExpiryNote } from './expiry.ts';
@@ -75,6 +76,6 @@ export class GarbageFinder {
 function isOwned(state: TableState, location: string): boolean {
   if (namedAtMs(location) !== undefined) return namedAtMs(location, state.uuid) !== undefined;
   // Tools that import files leave a name mapping.
-  const mayHaveImports = 'schema.name-mapping.default' in state.properties;
+  const mayHaveImports = NAME_MAPPING in state.properties;
   return isInside(location, state.metadataLocation) || (isInside(location, state.dataLocation) && !mayHaveImports);
 }
