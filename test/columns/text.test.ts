@@ -37,18 +37,18 @@ function scaled({ sign, whole, fraction, exponent }, places) {
   return { floor: (value - remainder) / divisor, isExact: remainder === 0n };
 }
 
-test('the text of any value reads back as that value', () => {
+test('the text of any value reads back as that value', async () => {
   const typed = arbitraryPrimitive.chain((type) => fc.tuple(fc.constant(type), arbitraryValue(type)));
   const property = fc.property(typed, ([type, value]) => {
     expect(parseScalar(formatScalar(value, type), type)).toEqual({ value });
   });
-  fc.assert(property, { seed: 1, numRuns: 5000 });
+  await fc.assert(property, { seed: 1, numRuns: 5000 });
 });
 
 describe('numbers', () => {
-  test('doubles are rounded as the language rounds them', () => {
+  test('doubles are rounded as the language rounds them', async () => {
     const text = fc.oneof(numeral.map(spelled), fc.double({ min: 1e-40, max: 1e40, noNaN: true }).map(String));
-    fc.assert(
+    await fc.assert(
       fc.property(text, (text) => Object.is(parsed(text, 'double'), Number(text))),
       { seed: 2, numRuns: 30_000 },
     );
@@ -71,7 +71,7 @@ describe('numbers', () => {
     ['decimal(9, 2)', 2, 1n - 10n ** 9n, 10n ** 9n - 1n],
     ['decimal(18, 3)', 3, 1n - 10n ** 18n, 10n ** 18n - 1n],
     ['decimal(38, 10)', 10, 1n - 10n ** 38n, 10n ** 38n - 1n],
-  ])('%s is exact or refused', (type, places, min, max) => {
+  ])('%s is exact or refused', async (type, places, min, max) => {
     const edges = [min - 1n, min, max, max + 1n].map((edge) => ({
       sign: '',
       whole: `${edge}`,
@@ -85,7 +85,7 @@ describe('numbers', () => {
         (value === undefined ? value : BigInt(value)) === (isExact && floor >= min && floor <= max ? floor : undefined)
       );
     });
-    fc.assert(property, { seed: 3, numRuns: 4000, examples: edges.map((edge) => [edge]) });
+    await fc.assert(property, { seed: 3, numRuns: 4000, examples: edges.map((edge) => [edge]) });
   });
 
   test.each([
@@ -93,7 +93,7 @@ describe('numbers', () => {
     ['ms', 3],
     ['us', 0],
     ['ns', -3],
-  ])('a count of %s is rounded down to microseconds, within the years 1 to 9999', (unit, places) => {
+  ])('a count of %s is rounded down to microseconds, within the years 1 to 9999', async (unit, places) => {
     const [min, max] = [-62_135_596_800_000_000n, 253_402_300_799_999_999n];
     const edges = [min - 1n, min, max, max + 1n].map((edge) => ({
       sign: '',
@@ -105,7 +105,7 @@ describe('numbers', () => {
       const { floor } = scaled(number, places);
       return parsed(spelled(number), `timestamp(${unit})`) === (floor >= min && floor <= max ? floor : undefined);
     });
-    fc.assert(property, { seed: 4, numRuns: 3000, examples: edges.map((edge) => [edge]) });
+    await fc.assert(property, { seed: 4, numRuns: 3000, examples: edges.map((edge) => [edge]) });
   });
 
   test.each(['', '-', '.', '1e', '1,234', '1 234', '0x10', '1.2.3', '12%', '1e999'])('"%s" is no double', (text) => {

@@ -100,6 +100,13 @@ test('columns that another format gave the table take their usual JSON spelling'
   expect(plainRows(learn([JSON.stringify(record)], known))).toEqual([record]);
 });
 
+test('what is nested deeper than a type may be is inferred as json', () => {
+  const record = `{"v":${'['.repeat(60)}1${']'.repeat(60)}}`;
+  const decoded = learn([record]);
+  expect(typesOf(decoded.batch.fields)).toEqual({ v: `${'list<'.repeat(32)}json${'>'.repeat(32)}` });
+  expect(plainRows(decoded)).toEqual([JSON.parse(record)]);
+});
+
 test('records with ever new keys report a bounded number of fields, and keep them all', () => {
   const records = Array.from({ length: 6000 }, (_, index) => `{"key${index}":1}`);
   const decoded = format.decoder([REST_FIELD], 'add').decode(rawBatchOf(records));
@@ -112,7 +119,7 @@ test('without _rest to take it, a value that does not fit an inferred column is 
   expect(bad).toMatchObject([{ field: 'v' }]);
 });
 
-test('any records can be put together again from their columns and _rest', () => {
+test('any records can be put together again from their columns and _rest', async () => {
   const { object } = fc.letrec((tie) => ({
     value: fc.oneof(
       { maxDepth: 3 },
@@ -150,5 +157,5 @@ test('any records can be put together again from their columns and _rest', () =>
       );
     }
   });
-  fc.assert(property, { seed: 1, numRuns: 500 });
+  await fc.assert(property, { seed: 1, numRuns: 500 });
 });

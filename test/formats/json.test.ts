@@ -55,7 +55,7 @@ function picker(seed) {
 }
 
 describe('against a reference', () => {
-  test('rows of any schema come back equal however they are spelled, between damaged records and batch after batch', () => {
+  test('rows of any schema come back equal however they are spelled, between damaged records and batch after batch', async () => {
     // JSON's null in a json column is a missing value.
     const tables = arbitraryTable({ maxRows: 15 }).filter(
       ({ rows }) => !JSON.stringify(rows, (_, value) => (typeof value === 'bigint' ? 0 : value)).includes('"null"'),
@@ -76,7 +76,7 @@ describe('against a reference', () => {
         expect(Buffer.compare(raw.bytes, before)).toBe(0);
       }
     });
-    fc.assert(property, { seed: 1, numRuns: 300 });
+    await fc.assert(property, { seed: 1, numRuns: 300 });
   });
 
   test('damaged input is accepted exactly when the reference parser accepts it, with the same values', () => {

@@ -8,6 +8,7 @@ import {
   textOf,
 } from '../../../core/columns/parse/ascii.ts';
 import { REST_FIELD, type DataType, type Field } from '../../../core/columns/types.ts';
+import { MAX_TYPE_DEPTH } from '../../../core/config/type-text.ts';
 import { NumberGuess, TextGuess } from '../inference/guesses.ts';
 import { StringContent } from './string-content.ts';
 import { JsonSyntax } from './syntax.ts';
@@ -63,7 +64,7 @@ export class Survey {
   }
 
   discovered(): Field[] {
-    const found = this.newMembers(this.root);
+    const found = this.newMembers(this.root, 0);
     const lacksRest = !this.fields.some(({ name }) => name === REST_FIELD.name);
     return lacksRest && (this.hasLeftovers || found.length === 0) ? [...found, REST_FIELD] : found;
   }
@@ -123,31 +124,33 @@ export class Survey {
     return sighting;
   }
 
-  private newMembers(parent: Sighting): Field[] {
+  private newMembers(parent: Sighting, depth: number): Field[] {
     return parent.members.flatMap(({ name, sighting }) => {
       const isReserved = parent === this.root && name.toLowerCase() === REST_FIELD.name;
-      const field = isReserved ? undefined : this.newField(name, sighting);
+      const field = isReserved ? undefined : this.newField(name, sighting, depth);
       this.hasLeftovers ||= field === undefined && parent === this.root;
       return field ?? [];
     });
   }
 
   /** The field with only what is new in it. Undefined when nothing is. */
-  private newField(name: string, sighting: Sighting | undefined): Field | undefined {
-    const type = sighting && this.newType(sighting);
+  private newField(name: string, sighting: Sighting | undefined, depth: number): Field | undefined {
+    const type = sighting && this.newType(sighting, depth);
     return type && (sighting.known ? { ...sighting.known, type } : { name, type, required: false, inferred: true });
   }
 
-  private newType(sighting: Sighting): DataType | undefined {
+  private newType(sighting: Sighting, depth: number): DataType | undefined {
     const known = sighting.known?.type;
-    switch (known?.kind ?? this.commonestKind(sighting)) {
+    const kind = known?.kind ?? this.commonestKind(sighting);
+    if (!known && depth >= MAX_TYPE_DEPTH && (kind === 'struct' || kind === 'list')) return { kind: 'json' };
+    switch (kind) {
       case 'struct': {
-        const fields = this.newMembers(sighting);
+        const fields = this.newMembers(sighting, depth + 1);
         return fields.length > 0 ? { kind: 'struct', fields } : undefined;
       }
       case 'list':
       case 'map': {
-        const item = this.newField('element', sighting.items);
+        const item = this.newField('element', sighting.items, depth + 1);
         return item && (known?.kind === 'map' ? { ...known, value: item } : { kind: 'list', element: item });
       }
       case 'numbers':
