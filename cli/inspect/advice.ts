@@ -1,12 +1,13 @@
-import { beyondLayers, bytesOf, clustersOf, overlapCounter } from '../../connectors/compaction/plan/measures.ts';
+import { bytesOf, clustersOf, densitiesOf, maxOf, overlapCounter } from '../../connectors/compaction/plan/measures.ts';
 import type { Partition } from '../../connectors/compaction/plan/partitions.ts';
+import type { Candidate } from '../../connectors/compaction/plan/policy.ts';
 import { formatBytes, formatCount, MiB } from '../../core/units.ts';
 import { formatShare } from './page.ts';
 import type { ParquetReport } from './parquet-report.ts';
 import type { TableReport } from './table-report.ts';
 
-/** Files that are at most this share of the bytes, and overlap at least that share, look like a backfill. */
-const BACKFILL = { mostBytes: 0.25, leastReach: 0.5 };
+/** Thin files that are at most this share of the bytes, and overlap at least that share, look like a backfill. */
+const BACKFILL = { mostBytes: 0.25, leastReach: 0.5, mostDensity: 0.25 };
 const CROWDED = { leastPartitions: 32, shareOfFile: 1 / 32 };
 const LEAST_SMALL_FILES = 8;
 /** A column prunes nothing when a lookup on it still reads this share of the row groups. */
@@ -39,7 +40,7 @@ function overlap({ sizeBytes }: TableFacts, { partitions, compact }: Evidence): 
   const tangles = partitions.flatMap(({ candidates }) => clustersOf(candidates)).filter(({ length }) => length > 1);
   if (tangles.length === 0) return undefined;
   const parts = tangles.map((tangle) => {
-    const strays = new Set(beyondLayers(tangle, 1));
+    const strays = new Set(thinlySpread(tangle));
     const countStrays = overlapCounter([...strays]);
     return { strays: [...strays], reached: tangle.filter((other) => !strays.has(other) && countStrays(other) > 0) };
   });
@@ -51,7 +52,14 @@ function overlap({ sizeBytes }: TableFacts, { partitions, compact }: Evidence): 
     return `${formatCount(tangles.flat().length, 'file')} overlap on the sort key, so a lookup there reads several. ${mend}`;
   }
   const stray = `${formatCount(strays.length, 'file')} with ${formatShare(strayShare)} of the bytes`;
-  return `This looks like a backfill: ${stray}, spread across files that hold ${formatShare(reach)}. Queries in that range read both. ${mend}`;
+  return `This looks like a backfill: ${stray}, spread across files that hold ${formatShare(reach)}. Every query in that range reads them too. ${mend}`;
+}
+
+/** The files that hold far less, for the number that they overlap, than the best of their neighbours. */
+function thinlySpread(tangle: readonly Candidate[]): Candidate[] {
+  const densities = densitiesOf(tangle);
+  const threshold = maxOf(densities, Number) * BACKFILL.mostDensity;
+  return tangle.filter((_, index) => densities[index] < threshold);
 }
 
 function crowdedPartitions(table: TableFacts, { partitions, busiestField }: Evidence): string | undefined {

@@ -1,10 +1,11 @@
 import { readRowGroups } from '../../connectors/compaction/footers.ts';
 import { fileBounds, keySpansOf, typedKeysOf, type TypedKey } from '../../connectors/compaction/plan/key-spans.ts';
-import { depthsOf, maxOf, overlapCounts, sumOf } from '../../connectors/compaction/plan/measures.ts';
+import { depthsOf, maxOf, overlapCounts } from '../../connectors/compaction/plan/measures.ts';
 import { partitionsOf } from '../../connectors/compaction/plan/partitions.ts';
 import type { Survey } from '../../connectors/compaction/survey.ts';
 import { formatTerm } from '../../core/config/table-terms.ts';
 import { baseName } from '../../core/storage/locations.ts';
+import { sumOf } from '../../core/sum.ts';
 import type { DataFile, TableLayout } from '../../core/table/layout.ts';
 import { partitionKeyOf } from '../../core/table/manifests/partition.ts';
 import { termsOf } from '../../core/table/terms.ts';
@@ -39,16 +40,15 @@ export async function measureOverlap(
       files.map(({ file }) => ({ file, depth: depths[at], overlaps: counts[at] })),
     );
   });
-  const terms = termsOf(layout).sortBy;
-  const { column, transform } = terms[0];
-  const about = { column: formatTerm({ column, transform }), type: resultTypeOf(transform, keys[0].sourceType) };
+  const terms = termsOf(layout).sortBy.map(({ column, transform }) => formatTerm({ column, transform }));
+  const about = { column: terms[0], type: resultTypeOf(keys[0].transform, keys[0].sourceType) };
   const blocks = measured.map(({ file, overlaps }): Block => {
     const { location, rowCount, sizeBytes } = file;
     return { name: baseName(location), bounds: fileBounds(file, keys[0]), rowCount, sizeBytes, overlaps };
   });
   const fileMap = zoneMapOf(blocks, { ...about, unit: 'file' });
   const overlap = {
-    key: terms.map(formatTerm).join(', '),
+    key: terms.join(', '),
     overlappingFileCount: measured.filter(({ overlaps }) => overlaps > 0).length,
     depth: maxOf(measured, ({ depth }) => depth),
     meanDepth: sumOf(measured, ({ depth }) => depth) / measured.length,

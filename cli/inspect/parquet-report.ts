@@ -1,6 +1,6 @@
 import { chunkBoundsOf } from '../../connectors/compaction/footers.ts';
 import { keySpansOf } from '../../connectors/compaction/plan/key-spans.ts';
-import { depthOf, overlapCounts, sumOf } from '../../connectors/compaction/plan/measures.ts';
+import { depthOf, overlapCounts } from '../../connectors/compaction/plan/measures.ts';
 import { formatScalar } from '../../core/columns/text.ts';
 import { formatType } from '../../core/columns/types.ts';
 import { Codec, Encoding, nameOf, PageType, PhysicalType, type RowGroup } from '../../core/parquet/format.ts';
@@ -8,6 +8,7 @@ import { ParquetReader } from '../../core/parquet/read/file-reader.ts';
 import { chunkMetaOf } from '../../core/parquet/read/footer.ts';
 import type { Leaf } from '../../core/parquet/read/schema.ts';
 import type { ObjectStore } from '../../core/storage/store.ts';
+import { sumOf } from '../../core/sum.ts';
 import { adviseOnFile } from './advice.ts';
 import { keyOfColumn, noSuchColumn } from './columns.ts';
 import { zoneMapOf, type ZoneMap } from './zone-map.ts';

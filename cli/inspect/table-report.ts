@@ -1,10 +1,11 @@
 import { readRowGroups } from '../../connectors/compaction/footers.ts';
 import { keySpansOf, typedKeysOf, type TypedKey } from '../../connectors/compaction/plan/key-spans.ts';
-import { bytesOf, overlapCounts, sumOf } from '../../connectors/compaction/plan/measures.ts';
+import { bytesOf, overlapCounts } from '../../connectors/compaction/plan/measures.ts';
 import { claimsOrder, partitionsOf, type Partition } from '../../connectors/compaction/plan/partitions.ts';
 import { surveyTable, type Survey } from '../../connectors/compaction/survey.ts';
 import { isPrimitive } from '../../core/columns/types.ts';
 import { formatTerm } from '../../core/config/table-terms.ts';
+import { sumOf } from '../../core/sum.ts';
 import type { TableLayout } from '../../core/table/layout.ts';
 import { partitionKey } from '../../core/table/partitioning.ts';
 import { allFields } from '../../core/table/schema.ts';

@@ -7,5 +7,6 @@ export const sortCompaction = defineCompaction({
   description: 'Merges small and overlapping files into sorted ones, and keeps table metadata small.',
   options: compactionOptions,
   lateAfterMs: (options) => options.late_after,
+  keepHistoryMs: (options) => options.keep_history,
   serve,
 });

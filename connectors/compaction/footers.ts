@@ -4,12 +4,12 @@ import type { FileMetaData, RowGroup } from '../../core/parquet/format.ts';
 import { chunkMetaOf } from '../../core/parquet/read/footer.ts';
 import type { Leaf } from '../../core/parquet/read/schema.ts';
 import { chunkBounds } from '../../core/parquet/read/statistics.ts';
+import { sumOf } from '../../core/sum.ts';
 import { decodeBound, encodeBound } from '../../core/table/bounds.ts';
 import { DataFileReader, type TableFiles } from '../../core/table/data-file-reader.ts';
 import type { DataFile } from '../../core/table/layout.ts';
 import { allFields } from '../../core/table/schema.ts';
 import { blanksOf, fileBounds, transformBounds, type Bounds, type TypedKey } from './plan/key-spans.ts';
-import { sumOf } from './plan/measures.ts';
 
 const FOOTERS_AT_ONCE = 16;
 

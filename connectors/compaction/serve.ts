@@ -17,15 +17,19 @@ export async function serve(options: CompactionOptions, context: CompactionConte
   if (!isTableSink(sink)) return;
   const service = new Service(options, await loadPolicy(options, context), sink, context);
   const schedule = options.schedule ?? (endsByItself ? 'off' : DEFAULT_SCHEDULE);
-  // Short runs from cron would never live to see a scheduled one.
+  const roundAfter = (ms: number): number => (schedule === 'off' ? undefined : nextRoundMs(schedule, ms)) ?? Infinity;
+  let roundMs = roundAfter(runtime.now());
+  // Short runs from cron would never live to see a scheduled upkeep.
   if (endsByItself) await service.visit(false);
-  // A timer may fire a moment early, and the same time must not come up again.
-  for (let lastMs = 0; !signal.aborted;) {
-    const afterMs = Math.max(runtime.now(), lastMs);
-    const roundMs = schedule === 'off' ? undefined : nextRoundMs(schedule, afterMs);
-    lastMs = Math.min(roundMs ?? Infinity, nextRoundMs(UPKEEP_SCHEDULE, afterMs)!);
-    await runtime.sleep(lastMs - runtime.now(), signal).catch(() => {});
-    if (!signal.aborted && context.isLeader()) await service.visit(lastMs === roundMs);
+  while (!signal.aborted) {
+    const wakeMs = Math.min(roundMs, nextRoundMs(UPKEEP_SCHEDULE, runtime.now())!);
+    // A timer may fire a moment early.
+    while (!signal.aborted && runtime.now() < wakeMs)
+      await runtime.sleep(wakeMs - runtime.now(), signal).catch(() => {});
+    // A round that fell due during upkeep is late, not lost. One that fell due during another round is skipped.
+    const isRoundDue = runtime.now() >= roundMs;
+    if (!signal.aborted && context.isLeader()) await service.visit(isRoundDue);
+    if (isRoundDue) roundMs = roundAfter(runtime.now());
   }
 }
 

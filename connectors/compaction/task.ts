@@ -1,13 +1,14 @@
 import { kindOf, messageOf, VarveError } from '../../core/errors.ts';
 import type { CompactionContext } from '../../core/pipeline/compaction.ts';
 import { retry } from '../../core/retry.ts';
+import { sumOf } from '../../core/sum.ts';
 import type { DataFile } from '../../core/table/layout.ts';
 import { commitRewrite } from '../../core/table/rewrite.ts';
 import type { SinkTable } from '../../core/table/table-sink.ts';
 import { REWRITE_MODULE_URL } from './execute/rewrite.ts';
 import type { RewriteInput, RewriteOutput } from './execute/types.ts';
 import { partsOf, type Part } from './parts.ts';
-import { maxOf, sumOf } from './plan/measures.ts';
+import { maxOf } from './plan/measures.ts';
 import type { PlannedTask } from './plan/planner.ts';
 import { newRunName, type Survey } from './survey.ts';
 

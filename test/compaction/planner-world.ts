@@ -1,4 +1,4 @@
-import { bytesOf, depthOf, sumOf } from '../../connectors/compaction/plan/measures.ts';
+import { bytesOf, depthOf } from '../../connectors/compaction/plan/measures.ts';
 import { MAX_PASSES, mergesOf } from '../../connectors/compaction/plan/planner.ts';
 import type { Merge, PolicySettings } from '../../connectors/compaction/plan/policy.ts';
 import { afterMerges, type Piece, type Projected } from '../../connectors/compaction/plan/projection.ts';
@@ -6,6 +6,7 @@ import { tieredPolicy } from '../../connectors/compaction/plan/tiered-policy.ts'
 import type { SurveyedFile } from '../../connectors/compaction/plan/partitions.ts';
 import type { Field } from '../../core/columns/types.ts';
 import type { Scalar } from '../../core/columns/values.ts';
+import { sumOf } from '../../core/sum.ts';
 import { encodeBound } from '../../core/table/bounds.ts';
 import type { ColumnMetrics, DataFile, SortKey, TableLayout } from '../../core/table/layout.ts';
 import { DAY_MS, HOUR_MS, MiB, MINUTE_MS } from '../../core/units.ts';

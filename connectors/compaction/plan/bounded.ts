@@ -1,4 +1,5 @@
-import { bytesOf, clustersOf, overlapCounter, sumOf } from './measures.ts';
+import { sumOf } from '../../../core/sum.ts';
+import { bytesOf, clustersOf, overlapCounter } from './measures.ts';
 import type { Candidate, Merge, PolicySettings } from './policy.ts';
 
 /** Each cut makes a file, and a pass over the input. Slices that are still too large are cut again. */

@@ -1,10 +1,11 @@
 import type { Scalar } from '../../../core/columns/values.ts';
+import { sumOf } from '../../../core/sum.ts';
 import { compareScalars } from '../../../core/table/bounds.ts';
 import type { SortKey } from '../../../core/table/layout.ts';
 import type { KeyRange } from '../execute/types.ts';
 import { axisOf, shareBefore } from './axis.ts';
 import type { Bounds } from './key-spans.ts';
-import { bytesOf, sumOf } from './measures.ts';
+import { bytesOf } from './measures.ts';
 
 const BISECTIONS = 40;
 /** A cut moves to the start of a row group if that shifts no more than this share of a part. */

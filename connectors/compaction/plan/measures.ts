@@ -1,3 +1,4 @@
+import { sumOf } from '../../../core/sum.ts';
 import type { Candidate, Span } from './policy.ts';
 
 /** Spans that only touch do not overlap: one key may fill several files of a run. */
@@ -56,15 +57,20 @@ export function depthsOf(spans: readonly Span[]): number[] {
   return spans.map((_, index) => deepest(firstStep[index], lastStep[index]));
 }
 
+/** Bytes for each candidate reached, itself included. Unlike bytes for each key, it means something for any type. */
+export function densitiesOf(candidates: readonly Candidate[]): number[] {
+  return overlapCounts(candidates).map((others, index) => candidates[index].sizeBytes / (others + 1));
+}
+
 /**
  * Deals candidates into at most `count` layers in which nothing overlaps, large and narrow ones first. Returns those
  * that fit in none: the cheapest ones to merge to bring the depth down to `count + 1`.
  */
 export function beyondLayers(candidates: readonly Candidate[], count: number): Candidate[] {
   const layers = Array.from({ length: Math.min(count, candidates.length) }, (): Candidate[] => []);
-  const overlapping = overlapCounts(candidates);
+  const densities = densitiesOf(candidates);
   return candidates
-    .map((candidate, index) => ({ candidate, density: candidate.sizeBytes / (1 + overlapping[index]) }))
+    .map((candidate, index) => ({ candidate, density: densities[index] }))
     .sort((a, b) => b.density - a.density)
     .map(({ candidate }) => candidate)
     .filter((candidate) => !layers.some((layer) => insertIfFree(layer, candidate)));
@@ -72,10 +78,6 @@ export function beyondLayers(candidates: readonly Candidate[], count: number): C
 
 export function bytesOf(items: readonly { sizeBytes: number }[]): number {
   return sumOf(items, (item) => item.sizeBytes);
-}
-
-export function sumOf<T>(items: readonly T[], valueOf: (item: T) => number): number {
-  return items.reduce((sum, item) => sum + valueOf(item), 0);
 }
 
 /** Spreading a long list into `Math.max` would overflow the stack. */

@@ -1,9 +1,10 @@
+import { sumOf } from '../../../core/sum.ts';
 import type { FileWithDeletes } from '../../../core/table/deletes.ts';
 import type { DataFile, TableLayout } from '../../../core/table/layout.ts';
 import { partitionKeyOf } from '../../../core/table/manifests/partition.ts';
 import { partitionPath } from '../../../core/table/partitioning.ts';
 import { fileBounds, keySpansOf, typedKeysOf, type KeySpans } from './key-spans.ts';
-import { bytesOf, clustersOf, maxOf, spanOf, sumOf } from './measures.ts';
+import { bytesOf, clustersOf, maxOf, spanOf } from './measures.ts';
 import type { Candidate } from './policy.ts';
 
 /** A data file of the current snapshot, with all that planning needs to know of it. */

@@ -1,6 +1,7 @@
 import type { Scalar } from '../../../core/columns/values.ts';
 import { messageOf, VarveError } from '../../../core/errors.ts';
-import { bytesOf, depthOf, maxOf, sumOf } from './measures.ts';
+import { sumOf } from '../../../core/sum.ts';
+import { bytesOf, depthOf, maxOf } from './measures.ts';
 import type { FileCandidate, SurveyedFile, Partition } from './partitions.ts';
 import type { Candidate, CompactionPolicy, Merge, PolicySettings } from './policy.ts';
 import { afterMerges } from './projection.ts';

@@ -1,5 +1,6 @@
+import { sumOf } from '../../../core/sum.ts';
 import { boundedMerges, needsRewrite } from './bounded.ts';
-import { beyondLayers, bytesOf, clustersOf, depthOf, maxOf, overlapCounter, sumOf } from './measures.ts';
+import { beyondLayers, bytesOf, clustersOf, depthOf, maxOf, overlapCounter } from './measures.ts';
 import type { Candidate, Merge, PolicySettings } from './policy.ts';
 
 /** While data arrives, a merge must make its largest run this much larger, so a byte is rewritten log(n) times. */
