@@ -3,10 +3,11 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { messageOf, VarveError, type ErrorKind } from '../errors.ts';
 import type { Runtime } from '../runtime.ts';
 import { baseName, parseLocation } from './locations.ts';
-import type { ByteRange, ObjectInfo, ObjectStore, Upload } from './store.ts';
+import type { ByteRange, ObjectInfo, ObjectStore, Upload, UploadOptions } from './store.ts';
 
 /** A file that is still being written is `.NAME.UUID.partial`, which no reader takes for data or metadata. */
 const PARTIAL_NAME = /^\.(.+)\.[^.]+\.partial$/;
+const OWNER_ONLY = 0o600;
 const MISSING_CODES = new Set(['ENOENT', 'ENOTDIR', 'EISDIR']);
 const PASSING_CODES = new Set(['EMFILE', 'ENFILE', 'EAGAIN', 'EBUSY', 'ESTALE', 'ETIMEDOUT']);
 const FIXES: Record<string, string> = {
@@ -43,7 +44,7 @@ export function localStore(runtime: Runtime): ObjectStore {
       return outcome;
     },
     put: (location, bytes) => write(location, bytes, rename),
-    upload: (location) => new LocalUpload(location, runtime.uuid(), rename),
+    upload: (location, options) => new LocalUpload(location, runtime.uuid(), rename, options),
     async *list(prefix) {
       for await (const locations of walk(prefix)) {
         const whole = locations.filter((location) => !PARTIAL_NAME.test(baseName(location)));
@@ -72,9 +73,11 @@ class LocalUpload implements Upload {
   readonly #path: string;
   readonly #partialPath: string;
   readonly #publish: Publish;
+  readonly #isPrivate: boolean;
   #file: Promise<FileHandle> | undefined;
 
-  constructor(location: string, uuid: string, publish: Publish) {
+  constructor(location: string, uuid: string, publish: Publish, { isPrivate = false }: UploadOptions = {}) {
+    this.#isPrivate = isPrivate;
     this.#location = location;
     this.#path = resolve(pathOf(location));
     this.#partialPath = join(dirname(this.#path), `.${basename(this.#path)}.${uuid}.partial`);
@@ -92,10 +95,10 @@ class LocalUpload implements Upload {
   async finish(): Promise<void> {
     try {
       const file = await this.#open();
-      await file.sync();
+      if (!this.#isPrivate) await file.sync();
       await file.close();
       await this.#publish(this.#partialPath, this.#path);
-      await syncFolder(dirname(this.#path));
+      if (!this.#isPrivate) await syncFolder(dirname(this.#path));
     } catch (error) {
       throw translate(error, 'write', this.#location);
     }
@@ -107,7 +110,8 @@ class LocalUpload implements Upload {
   }
 
   #open(): Promise<FileHandle> {
-    return (this.#file ??= makeFolder(dirname(this.#path)).then(() => open(this.#partialPath, 'wx')));
+    const mode = this.#isPrivate ? OWNER_ONLY : undefined;
+    return (this.#file ??= makeFolder(dirname(this.#path)).then(() => open(this.#partialPath, 'wx', mode)));
   }
 }
 

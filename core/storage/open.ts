@@ -13,7 +13,7 @@ export function openStore(runtime: Runtime, settings: S3Settings = {}): ObjectSt
     stat: async (location) => storeOf(location).stat(location),
     create: async (location, bytes) => storeOf(location).create(location, bytes),
     put: async (location, bytes) => storeOf(location).put(location, bytes),
-    upload: (location) => storeOf(location).upload(location),
+    upload: (location, options) => storeOf(location).upload(location, options),
     list: (prefix) => storeOf(prefix).list(prefix),
     async delete(locations) {
       for (const [store, group] of Map.groupBy(locations, storeOf)) await store.delete(group);

@@ -44,11 +44,16 @@ export class S3Connection {
     this.#settings = settings;
   }
 
-  async send<T>(action: string, location: string, request: (s3: Sdk.S3, target: S3Target) => Promise<T>): Promise<T> {
+  async send<T>(
+    action: string,
+    location: string,
+    request: (s3: Sdk.S3, target: S3Target) => Promise<T>,
+    signal?: AbortSignal,
+  ): Promise<T> {
     const place = parseLocation(location);
     if (place.kind !== 's3') throw new VarveError('internal', `${location} is not an S3 location`);
     const client = await (this.#client ??= connect(this.#settings));
-    return retry(this.#runtime, { attempts: ATTEMPTS }, () =>
+    return retry(this.#runtime, { attempts: ATTEMPTS, signal }, () =>
       request(client, { Bucket: place.bucket, Key: place.key }).catch((error: unknown) => {
         throw translate(error, `cannot ${action} ${location}`);
       }),

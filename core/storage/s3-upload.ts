@@ -16,6 +16,7 @@ export class S3Upload implements Upload {
   readonly #connection: S3Connection;
   readonly #location: string;
   readonly #parts: Promise<CompletedPart>[] = [];
+  readonly #aborter = new AbortController();
   #chunks: Uint8Array[] = [];
   #chunkBytes = 0;
   #sizeBytes = 0;
@@ -40,7 +41,7 @@ export class S3Upload implements Upload {
 
   async finish(): Promise<void> {
     if (this.#parts.length === 0) {
-      await this.#sendChunks((s3, request) => s3.putObject(request));
+      await this.#sendChunks((s3, request, options) => s3.putObject(request, options));
       return;
     }
     await this.#startPart();
@@ -59,6 +60,7 @@ export class S3Upload implements Upload {
   }
 
   async abort(): Promise<void> {
+    this.#aborter.abort(new VarveError('unavailable', `the upload of ${this.#location} was aborted`));
     this.#chunks = [];
     await Promise.allSettled(this.#parts);
     this.heldBytes = 0;
@@ -70,6 +72,7 @@ export class S3Upload implements Upload {
   }
 
   async #startPart(): Promise<void> {
+    this.#aborter.signal.throwIfAborted();
     const PartNumber = this.#parts.length + 1;
     if (PartNumber > MOST_PARTS) {
       const limit = formatBytes(MOST_PARTS * PART_BYTES);
@@ -79,22 +82,29 @@ export class S3Upload implements Upload {
       .send('write', this.#location, (s3, target) => s3.createMultipartUpload(target))
       .then((started) => started.UploadId));
     if (this.#parts.length >= PARTS_IN_FLIGHT) await this.#parts.at(-PARTS_IN_FLIGHT);
-    const part = this.#sendChunks((s3, request) => s3.uploadPart({ ...request, UploadId, PartNumber })).then(
-      ({ ETag }) => ({ ETag, PartNumber }),
-    );
+    const part = this.#sendChunks((s3, request, options) =>
+      s3.uploadPart({ ...request, UploadId, PartNumber }, options),
+    ).then(({ ETag }) => ({ ETag, PartNumber }));
     // A later write or the finish reports its failure.
     part.catch(() => {});
     this.#parts.push(part);
   }
 
-  async #sendChunks<T>(send: (s3: S3, request: ChunkRequest) => Promise<T>): Promise<T> {
+  async #sendChunks<T>(
+    send: (s3: S3, request: ChunkRequest, options: { abortSignal: AbortSignal }) => Promise<T>,
+  ): Promise<T> {
+    const abortSignal = this.#aborter.signal;
+    abortSignal.throwIfAborted();
     const chunks = this.#chunks;
     const ContentLength = this.#chunkBytes;
     this.#chunks = [];
     this.#chunkBytes = 0;
     try {
-      return await this.#connection.send('write', this.#location, (s3, target) =>
-        send(s3, { ...target, ContentLength, Body: new ChunkedBody(chunks) }),
+      return await this.#connection.send(
+        'write',
+        this.#location,
+        (s3, target) => send(s3, { ...target, ContentLength, Body: new ChunkedBody(chunks) }, { abortSignal }),
+        abortSignal,
       );
     } finally {
       this.heldBytes -= ContentLength;

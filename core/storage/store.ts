@@ -13,13 +13,18 @@ export interface ObjectStore {
   /** Atomic, and overwrites. */
   put(location: string, bytes: Uint8Array): Promise<void>;
   /** Streams a large object under a name that nobody else uses. Nothing is visible before `finish`. */
-  upload(location: string): Upload;
+  upload(location: string, options?: UploadOptions): Upload;
   /** Every object whose location starts with `prefix`, at any depth, spelled as the prefix is. */
   list(prefix: string): AsyncIterable<ObjectInfo>;
   /** Missing objects are no error. */
   delete(locations: readonly string[]): Promise<void>;
   /** Frees what unfinished uploads under `prefix` hold, where `isDead` says so. Returns how many. */
   abortUploads(prefix: string, isDead: (location: string) => boolean): Promise<number>;
+}
+
+export interface UploadOptions {
+  /** For a local scratch file: only this user may read it, and it need not survive a crash. */
+  isPrivate?: boolean;
 }
 
 export interface Upload {

@@ -3,8 +3,10 @@ import { canonicalLocation } from '../storage/locations.ts';
 import type { DataFile } from './layout.ts';
 import { DeleteIndex, type LiveFile } from './live-files.ts';
 import type { Entry } from './manifests/entries.ts';
+import type { Manifest } from './manifests/manifest-list.ts';
+import { readEach } from './manifests/manifest-store.ts';
 import type { Properties } from './properties.ts';
-import type { CommitOptions, Draft, Table } from './table.ts';
+import type { CommitOptions, Draft, Table, TableState } from './table.ts';
 
 export interface Rewrite {
   /** The files that were read, each with the deletes that were applied to it. */
@@ -21,8 +23,9 @@ export interface Rewrite {
  */
 export async function commitRewrite(table: Table, rewrite: Rewrite, options?: CommitOptions): Promise<void> {
   checkRowCounts(rewrite);
+  const review = new DeleteReview(table, rewrite);
   await table.commit(async (draft) => {
-    const dangling = await reviewDeletes(table, draft, rewrite);
+    const dangling = await review.findDangling(draft);
     draft.addSnapshot({
       operation: 'replace',
       added: rewrite.outputs,
@@ -43,33 +46,69 @@ function checkRowCounts({ inputs, outputs }: Rewrite): void {
   }
 }
 
-/** Checks each input's deletes, and returns the delete files that the rewrite leaves with nothing to apply to. */
-async function reviewDeletes(table: Table, { base, sequenceNumber }: Draft, rewrite: Rewrite): Promise<DataFile[]> {
-  const { manifests } = await table.manifests.listOf(base.currentSnapshot);
-  const { data = [], deletes = [] } = Object.groupBy(manifests, ({ content }) => content);
-  const deleteEntries = await table.manifests.readLive(base, deletes);
-  if (deleteEntries.length === 0 && rewrite.inputs.every((input) => input.deletes.length === 0)) return [];
+/** Holds a rewrite against the table's deletes. While those stay the same, a further attempt reads only new manifests. */
+class DeleteReview {
+  readonly #table: Table;
+  readonly #rewrite: Rewrite;
+  #known: KnownDeletes | undefined;
 
-  const index = new DeleteIndex(deleteEntries);
-  const entryOf = new Map(deleteEntries.map((entry) => [entry.file, entry]));
-  const inputs = new Map(rewrite.inputs.map((input) => [canonicalLocation(input.file.location), input]));
-  const needed = new Set<DataFile>();
-  for (const entry of await table.manifests.readLive(base, data)) {
-    const applying = index.deletesFor(entry);
-    const input = inputs.get(canonicalLocation(entry.file.location));
-    if (input)
-      checkDeletes(
-        input,
-        applying.map((file) => entryOf.get(file)!),
-        rewrite,
-      );
-    else applying.forEach((file) => needed.add(file));
+  constructor(table: Table, rewrite: Rewrite) {
+    this.#table = table;
+    this.#rewrite = rewrite;
   }
-  for (const file of rewrite.outputs) {
-    const output = { file, sequenceNumber: rewrite.sequenceNumber, fileSequenceNumber: sequenceNumber };
-    index.deletesFor(output).forEach((applying) => needed.add(applying));
+
+  /** Checks each input's deletes, and returns the delete files that the rewrite leaves with nothing to apply to. */
+  async findDangling({ base, sequenceNumber }: Draft): Promise<DataFile[]> {
+    const rewrite = this.#rewrite;
+    const { manifests } = await this.#table.manifests.listOf(base.currentSnapshot);
+    const { data = [], deletes = [] } = Object.groupBy(manifests, ({ content }) => content);
+    const known = await this.#deletesIn(base, deletes);
+    if (known.entries.size === 0 && rewrite.inputs.every((input) => input.deletes.length === 0)) return [];
+
+    const neededByOthers = await readEach(data, (manifest) => this.#review(base, manifest, known));
+    const neededByOutputs = rewrite.outputs.map((file) =>
+      known.index.deletesFor({ file, sequenceNumber: rewrite.sequenceNumber, fileSequenceNumber: sequenceNumber }),
+    );
+    const needed = new Set([...neededByOthers, ...neededByOutputs].flat());
+    return [...known.entries.keys()].filter((file) => !needed.has(file));
   }
-  return deleteEntries.map(({ file }) => file).filter((file) => !needed.has(file));
+
+  async #deletesIn(state: TableState, manifests: readonly Manifest[]): Promise<KnownDeletes> {
+    const key = String(manifests.map(({ location }) => location));
+    if (this.#known?.key === key) return this.#known;
+    const live = await this.#table.manifests.readLive(state, manifests);
+    const entries = new Map(live.map((entry) => [entry.file, entry]));
+    return (this.#known = { key, entries, index: new DeleteIndex(live), neededByManifest: new Map() });
+  }
+
+  /** Checks the inputs that the manifest lists, and returns the deletes that its other files need. */
+  async #review(state: TableState, manifest: Manifest, known: KnownDeletes): Promise<DataFile[]> {
+    const reviewed = known.neededByManifest.get(manifest.location);
+    if (reviewed) return reviewed;
+    const inputs = new Map(this.#rewrite.inputs.map((input) => [canonicalLocation(input.file.location), input]));
+    const needed = new Set<DataFile>();
+    for (const entry of await this.#table.manifests.readLive(state, [manifest])) {
+      const applying = known.index.deletesFor(entry);
+      const input = inputs.get(canonicalLocation(entry.file.location));
+      if (input)
+        checkDeletes(
+          input,
+          applying.map((file) => known.entries.get(file)!),
+          this.#rewrite,
+        );
+      else for (const file of applying) needed.add(file);
+    }
+    known.neededByManifest.set(manifest.location, [...needed]);
+    return [...needed];
+  }
+}
+
+interface KnownDeletes {
+  /** The locations of the delete manifests. */
+  key: string;
+  entries: Map<DataFile, Entry>;
+  index: DeleteIndex;
+  neededByManifest: Map<string, DataFile[]>;
 }
 
 function checkDeletes(input: Rewrite['inputs'][number], current: readonly Entry[], rewrite: Rewrite): void {

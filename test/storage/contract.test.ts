@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
@@ -127,6 +127,13 @@ test('a write below a plain file is refused with its place', async () => {
     kind: 'denied',
     message: expect.stringContaining('plain/v1'),
   });
+});
+
+test('a private upload can be read by its owner alone', async () => {
+  const upload = runtime.store().upload(`${folder}/spill`, { isPrivate: true });
+  await upload.write(bytes('rows'));
+  await upload.finish();
+  expect(statSync(`${folder}/spill`).mode & 0o777).toBe(0o600);
 });
 
 test('spellings of one location compare equal', () => {

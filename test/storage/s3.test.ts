@@ -59,6 +59,18 @@ test('an upload whose completion keeps failing throws, and leaves no object', as
   expect(await direct.stat(at)).toBeUndefined();
 });
 
+test('an abort cuts off parts that hang, and fails the write that waits for them', async () => {
+  const { store, requests, at } = await proxied(({ method }, forward) =>
+    method === 'PUT' ? new Promise(() => {}) : forward(),
+  );
+  const stream = store.upload(at);
+  const writing = expect(stream.write(new Uint8Array(25 * MiB))).rejects.toMatchObject({ kind: 'unavailable' });
+  await expect.poll(() => requests.length).toBe(3);
+  await stream.abort();
+  await writing;
+  expect([stream.heldBytes, ...requests.map(({ method }) => method)]).toEqual([0, 'POST', 'PUT', 'PUT', 'DELETE']);
+});
+
 test('a conflict between conditional writes is retried, not taken for a loss', async () => {
   const { store, requests, at } = await proxied((_, forward) =>
     requests.length === 1 ? s3Error(409, 'ConditionalRequestConflict') : forward(),

@@ -122,8 +122,8 @@ export function withFaults(
     stat: (location) => call(() => store.stat(location)),
     create: (location, bytes) => write(() => store.create(location, bytes), { resends: true }),
     put: (location, bytes) => write(() => store.put(location, bytes)),
-    upload(location): Upload {
-      const upload = store.upload(location);
+    upload(location, options): Upload {
+      const upload = store.upload(location, options);
       return {
         get heldBytes() {
           return upload.heldBytes;

@@ -49,6 +49,14 @@ describe('a commit', () => {
     expect([header['varve.at'], header.once, before.once]).toEqual(['10', undefined, 'x']);
   });
 
+  test("passes a pipeline's watermark on, unless it is itself a pipeline's", async () => {
+    const table = await tableWorld().open();
+    for (const summary of [{ 'varve.pipeline': 'a', 'varve.watermark': 'noon' }, {}, { 'varve.pipeline': 'a' }]) {
+      await table.commit((draft) => draft.addSnapshot({ operation: 'append', summary }));
+    }
+    expect(table.snapshots.map(({ summary }) => summary['varve.watermark'])).toEqual(['noon', 'noon', undefined]);
+  });
+
   test('writes nothing when the operation throws or changes nothing', async () => {
     const world = tableWorld();
     const table = await world.open({ properties: { a: '1' } });

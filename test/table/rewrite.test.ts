@@ -1,9 +1,9 @@
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import type { DataFile } from '../../core/table/layout.ts';
 import { commitRewrite } from '../../core/table/rewrite.ts';
 import type { Table } from '../../core/table/table.ts';
 import { withFaults } from '../support/stores.ts';
-import { appendNew, BY_SHOP, liveLocations, locationsOf, storedFile, tableWorld } from './world.ts';
+import { appendNew, BY_SHOP, liveLocations, locationsOf, storedFile, tableWorld, trapCommit } from './world.ts';
 
 const FILE_PATH_ID = 2147483546;
 
@@ -79,6 +79,20 @@ test('a rewrite lands beside a writer that appends every second, and only one of
   expect(outcomes.filter(({ status }) => status === 'rejected')).toMatchObject([{ reason: { kind: 'fenced' } }]);
   expect(await liveLocations(planner)).toEqual(locationsOf([...(await Promise.any(compactions)), files[2], ...added]));
   expect(planner.currentSnapshot!.summary.operation).toBe('append');
+});
+
+test('a rewrite that loses a race reads only the manifests that are new, so that it can win the next', async () => {
+  const { world, table: rival } = await setUp();
+  await addDeletes(rival, { partition: [2] });
+  const { view, arm } = trapCommit(world.store);
+  const table = await world.open({ view });
+  const rewrite = await plan(table);
+  const reads = vi.spyOn(table.manifests, 'readEntries');
+  arm((create) => (reads.mockClear(), appendNew(rival, { partition: [1] }).then(create)));
+  await world.run(commitRewrite(table, rewrite));
+  expect(new Set(reads.mock.calls.map(([, manifest]) => manifest.snapshotId))).toEqual(
+    new Set([rival.currentSnapshot!.id]),
+  );
 });
 
 test('deletes apply by partition, age and the files that they name', async () => {

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { VarveError } from '../../core/errors.ts';
 import { baseName } from '../../core/storage/locations.ts';
 import type { ObjectStore } from '../../core/storage/store.ts';
 import type { DataFile } from '../../core/table/layout.ts';
@@ -265,6 +266,18 @@ describe('a sweep', () => {
     wait(1000);
     await appendNew(table);
     expect(await liveLocations(table)).toHaveLength(1);
+  });
+
+  test('does the rest, and says so, when it may not list uploads', async () => {
+    const { world, table, wait } = await setUp();
+    await storedFile(table);
+    wait(2 * DAY_MS);
+    const view = { ...world.store, abortUploads: () => Promise.reject(new VarveError('denied', 'no')) };
+    const report = await runUpkeep(await world.open({ view }));
+    expect(report).toMatchObject({
+      orphansDeleted: 1,
+      warning: expect.stringContaining('s3:ListBucketMultipartUploads'),
+    });
   });
 
   test('deletes nothing when it cannot read all that is live', async () => {

@@ -13,12 +13,17 @@ import { summaryOf } from './summary.ts';
 
 const INHERITED_HEADER_PREFIX = 'varve.';
 
-/** Writes one commit's snapshot. Its manifests serve every attempt, so that a retry writes only a new list. */
+/**
+ * Writes one commit's snapshot. What it reads and writes serves every attempt, so a retry writes only a new list. A
+ * retry that took as long as the first attempt could lose every race to a pipeline that commits each second.
+ */
 export class SnapshotWriter {
   readonly #manifests: ManifestStore;
   readonly #snapshotId: bigint;
   /** By what they were made from. */
   readonly #written = new Map<string, NewManifest[]>();
+  /** By manifest: its entries if it lists a file to be removed, or else undefined. */
+  #searched = { doomedKey: '', found: new Map<string, Entry[] | undefined>() };
   #merges: Manifest[][] = [];
   #cutoffMs = 0;
 
@@ -91,9 +96,16 @@ export class SnapshotWriter {
     const doomed = new Set(files.map(({ location }) => canonicalLocation(location)));
     const unseen = new Set(doomed);
     const isDoomed = ({ file }: Entry): boolean => doomed.has(canonicalLocation(file.location));
+    const doomedKey = JSON.stringify([...doomed]);
+    if (this.#searched.doomedKey !== doomedKey) this.#searched = { doomedKey, found: new Map() };
+    const { found } = this.#searched;
     const touched = await readEach(manifestsThatMayList(state, [...kept], files), async (manifest) => {
-      const entries = await this.#manifests.readLive(state, [manifest]);
-      return entries.some(isDoomed) ? [{ manifest, entries }] : [];
+      if (!found.has(manifest.location)) {
+        const entries = await this.#manifests.readLive(state, [manifest]);
+        found.set(manifest.location, entries.some(isDoomed) ? entries : undefined);
+      }
+      const entries = found.get(manifest.location);
+      return entries ? [{ manifest, entries }] : [];
     });
     for (const { manifest, entries } of touched.flat()) {
       kept.delete(manifest);
@@ -107,9 +119,9 @@ export class SnapshotWriter {
     const marked = (entry: Entry): Entry =>
       isDoomed(entry) ? { ...entry, status: 'deleted', snapshotId: this.#snapshotId } : asExisting(entry);
     for (const group of Map.groupBy(touched.flat(), ({ manifest }) => manifestKind(manifest)).values()) {
-      const key = JSON.stringify(['remove', [...doomed], group.map(({ manifest }) => manifest.location)]);
-      const entries = group.flatMap((member) => member.entries.map(marked));
-      manifests.push(...(await this.#writeOnce(state, key, async () => entries)));
+      const key = JSON.stringify(['remove', doomedKey, group.map(({ manifest }) => manifest.location)]);
+      const entries = async (): Promise<Entry[]> => group.flatMap((member) => member.entries.map(marked));
+      manifests.push(...(await this.#writeOnce(state, key, entries)));
     }
     return manifests;
   }
@@ -117,7 +129,6 @@ export class SnapshotWriter {
   /** Merges small manifests, and takes them out of `kept`. */
   async #merge(state: TableState, kept: Set<Manifest>): Promise<NewManifest[]> {
     const byLocation = new Map([...kept].map((manifest) => [manifest.location, manifest]));
-    // Planning afresh would make every attempt slow, and a slow writer loses every race.
     const stillHolds = this.#merges.length > 0 && this.#merges.flat().every(({ location }) => byLocation.has(location));
     if (!stillHolds) this.#merges = planManifestMerges(state, [...kept]);
     const manifests: NewManifest[] = [];

@@ -3,6 +3,8 @@ import type { Properties } from '../properties.ts';
 import type { Snapshot } from '../state.ts';
 import type { SnapshotChange } from './draft.ts';
 
+const WATERMARK = 'varve.watermark';
+
 /** Each measure's name, the word for its removal, and what one file adds to it. */
 const MEASURES: readonly [name: string, removal: string, amount: (file: DataFile) => number][] = [
   ['data-files', 'deleted', (file) => Number(file.content === 'data')],
@@ -15,7 +17,13 @@ const MEASURES: readonly [name: string, removal: string, amount: (file: DataFile
 
 /** Engines plan with the totals, so one that the parent lacks is left out, not guessed. */
 export function summaryOf(change: SnapshotChange, parent: Snapshot | undefined): Properties {
-  const summary: Record<string, string> = { ...change.summary, operation: change.operation };
+  // A pipeline's commit says for itself how complete the table is. Any other commit leaves that as it was.
+  const watermark = change.summary?.['varve.pipeline'] === undefined ? parent?.summary[WATERMARK] : undefined;
+  const summary: Record<string, string> = {
+    ...(watermark && { [WATERMARK]: watermark }),
+    ...change.summary,
+    operation: change.operation,
+  };
   for (const [name, removal, amount] of MEASURES) {
     const sum = (files: readonly DataFile[] = []): number => files.reduce((total, file) => total + amount(file), 0);
     const [added, removed] = [sum(change.added), sum(change.removed)];

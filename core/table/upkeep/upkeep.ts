@@ -1,3 +1,4 @@
+import { kindOf, messageOf } from '../../errors.ts';
 import { baseName } from '../../storage/locations.ts';
 import type { ObjectInfo } from '../../storage/store.ts';
 import { DAY_MS } from '../../units.ts';
@@ -38,6 +39,8 @@ export interface UpkeepReport {
   bytesDeleted: number;
   metadataFilesDeleted: number;
   uploadsAborted: number;
+  /** Something that the round had to leave undone. */
+  warning?: string;
 }
 
 /** One round of upkeep. It is safe beside writers and other rounds, and commits nothing when there is nothing to do. */
@@ -96,19 +99,35 @@ async function sweep(
   const dead = [...garbage.expired, ...garbage.orphans];
   if (!dryRun) await deleteInOrder(table, dead, garbage.notes);
 
-  // An aborted upload fails its writer, which reads those rows again, so this needs no cutoff.
-  let uploadsAborted = 0;
-  await store.abortUploads(`${state.location}/`, (location) => {
-    const isDead = (namedAtMs(location, state.uuid) ?? Infinity) < oldBeforeMs;
-    uploadsAborted += Number(isDead);
-    return isDead && !dryRun;
-  });
   return {
     expiredFilesDeleted: garbage.expired.length,
     orphansDeleted: garbage.orphans.length,
     bytesDeleted: dead.reduce((sum, { sizeBytes }) => sum + sizeBytes, 0),
-    uploadsAborted,
+    ...(await abortOldUploads(table, oldBeforeMs, dryRun)),
   };
+}
+
+/** An aborted upload fails its writer, which reads those rows again, so this needs no cutoff. */
+async function abortOldUploads(
+  { store, state }: Table,
+  oldBeforeMs: number,
+  dryRun = false,
+): Promise<Pick<UpkeepReport, 'uploadsAborted' | 'warning'>> {
+  let found = 0;
+  const isDead = (location: string): boolean => {
+    const isOld = (namedAtMs(location, state.uuid) ?? Infinity) < oldBeforeMs;
+    found += Number(isOld);
+    return isOld && !dryRun;
+  };
+  try {
+    await store.abortUploads(`${state.location}/`, isDead);
+    return { uploadsAborted: found };
+  } catch (error) {
+    // Many roles that may write a table lack this permission, and a bucket rule can do the same job.
+    if (kindOf(error) !== 'denied') throw error;
+    const fix = 'allow s3:ListBucketMultipartUploads and s3:AbortMultipartUpload, or add a lifecycle rule';
+    return { uploadsAborted: 0, warning: `${messageOf(error)}; ${fix}` };
+  }
 }
 
 /** What leads to a file goes after it, so that a round that is cut short loses track of nothing. */
