@@ -44,14 +44,16 @@ export class KafkaEnumerator implements Enumerator<TopicPartition> {
     this.#groupId = options.group_id ?? context.pipelineName;
   }
 
-  discover(): Promise<KafkaSplit[]> {
+  discover({ allowUnreachable = false } = {}): Promise<KafkaSplit[]> {
     return this.#retry(async () => {
       const { topics: names, topic_pattern: pattern } = this.#options;
       const topics = names ? await this.#namedTopics(names) : await this.#matchingTopics(pattern!);
+      const outages = allowUnreachable ? new Map<string, string>() : undefined;
       // In this order, a start that moves meanwhile cannot pass the end.
-      const starts = await listOffsets(this.#cluster, topics, EARLIEST);
-      const ends = await listOffsets(this.#cluster, topics, LATEST);
-      const splits = topics.flatMap((topic) => splitsOf(topic, starts, ends));
+      const starts = await listOffsets(this.#cluster, topics, EARLIEST, { outages });
+      const ends = await listOffsets(this.#cluster, topics, LATEST, { outages });
+      const written = await listOffsets(this.#cluster, topics, LATEST, { outages, uncommitted: true });
+      const splits = topics.flatMap((topic) => splitsOf(topic, { starts, ends, written, outages }));
       this.#subscription = new Map(topics.map(({ name, leaders }) => [name, leaders.length]));
       this.#membership?.subscribe(this.#subscription);
       return splits;
@@ -71,7 +73,7 @@ export class KafkaEnumerator implements Enumerator<TopicPartition> {
   }
 
   async join(member: Member): Promise<void> {
-    if (!this.#subscription) await this.discover();
+    if (!this.#subscription) await this.discover({ allowUnreachable: true });
     if (this.#closing.signal.aborted) return;
     const settings = {
       groupId: this.#groupId,
@@ -144,15 +146,26 @@ export class KafkaEnumerator implements Enumerator<TopicPartition> {
   }
 }
 
-function splitsOf(topic: Topic, starts: ReadonlyMap<string, number>, ends: ReadonlyMap<string, number>): KafkaSplit[] {
+/** By split id. */
+interface Bounds {
+  starts: ReadonlyMap<string, number>;
+  ends: ReadonlyMap<string, number>;
+  written: ReadonlyMap<string, number>;
+  outages: ReadonlyMap<string, string> | undefined;
+}
+
+function splitsOf(topic: Topic, bounds: Bounds): KafkaSplit[] {
   return topic.leaders.map((_, partition) => {
     const details = { topic: topic.name, partition };
     const id = splitIdOf(details);
     const label = labelOf(details);
-    const earliest = starts.get(id);
-    const end = ends.get(id);
-    if (earliest === undefined || end === undefined) throw new VarveError('unavailable', `${label} gave no offsets`);
-    return { id, label, identity: topic.id, earliest, end, details };
+    const split = { id, label, identity: topic.id, details };
+    const unreachable = bounds.outages?.get(id);
+    if (unreachable) return { ...split, earliest: 0, end: Infinity, unreachable };
+    const [earliest, end, written] = [bounds.starts.get(id), bounds.ends.get(id), bounds.written.get(id)];
+    if (earliest === undefined || end === undefined || written === undefined)
+      throw new VarveError('unavailable', `${label} gave no offsets`);
+    return { ...split, earliest, end, ...(written > end && { written }) };
   });
 }
 

@@ -4,6 +4,7 @@ import { backoffMs } from '../retry.ts';
 import { SECOND_MS } from '../units.ts';
 import type { Ends } from './ends.ts';
 import type { InputSchema } from './input-schema.ts';
+import { Lookout } from './lookout.ts';
 import { Patience } from './patience.ts';
 import { applyMoves, type Move, type Position } from './position.ts';
 import type { Sampler } from './sample.ts';
@@ -24,7 +25,6 @@ export interface CoordinatorOptions {
   signal: AbortSignal;
 }
 
-const DISCOVER_EVERY_MS = 5 * SECOND_MS;
 /** How often to look again while waiting for a first record, or for other replicas to finish. */
 const POLL_MS = SECOND_MS;
 
@@ -32,11 +32,15 @@ const POLL_MS = SECOND_MS;
 export class Coordinator implements Member {
   private readonly options: CoordinatorOptions;
   private readonly patience: Patience;
-  private splits: Split[] = [];
+  private readonly lookout: Lookout;
   private position: Position = new Map();
+  private watermarkMs: number | undefined;
+  /** Whether the source now differs from what the present turn was planned on. */
+  private isPlanStale = (): boolean => false;
   /** By split id, when the run ends by itself. */
   private ends: ReadonlyMap<string, number> | undefined;
-  private owned: ReadonlySet<string> | 'all' = new Set();
+  /** Undefined while the group has not said. */
+  private owned: ReadonlySet<string> | 'all' | undefined;
   private ending = new AbortController();
   private stint: Promise<unknown> = Promise.resolve();
   private failure: unknown;
@@ -45,17 +49,19 @@ export class Coordinator implements Member {
   constructor(options: CoordinatorOptions) {
     this.options = options;
     this.patience = new Patience(options.ends.context, options.signal);
+    this.lookout = new Lookout(options.ends, options);
     options.signal.addEventListener('abort', () => this.ending.abort());
   }
 
   /** Makes the table ready. False if the run ended before there was a record to infer columns from. */
   async start(): Promise<boolean> {
     const { ends, schema, sampler, endsByItself, signal } = this.options;
-    const discover = (): Promise<Split[]> => this.discover();
+    const discover = (): Promise<readonly Split[]> => this.lookout.discover();
     for (let isFirstTry = true; !signal.aborted; isFirstTry = false) {
       const found = await this.patience.persist('start', () =>
         startUp({ ends, schema, sampler, discover }, isFirstTry),
       );
+      this.position = found.state.position;
       this.patience.started(endsByItself);
       if (endsByItself) this.ends = new Map(found.splits.map((split) => [split.id, split.end]));
       if (found.hasColumns || endsByItself) return found.hasColumns;
@@ -67,24 +73,17 @@ export class Coordinator implements Member {
   }
 
   async run(): Promise<void> {
-    const { ends, signal } = this.options;
-    const { enumerator } = ends;
+    const { enumerator } = this.options.ends;
     if (enumerator.join) await this.patience.persist('join the group', () => enumerator.join!(this));
     else this.owned = 'all';
-    while (!signal.aborted && this.failure === undefined) {
-      this.ending = new AbortController();
-      try {
-        if ((await this.takeTurn(this.ending.signal)) === 'done') return;
-        this.outage = undefined;
-      } catch (error) {
-        await this.recover(error);
-      }
-    }
-    if (this.failure !== undefined) throw this.failure;
+    // It outlasts turns, so that lag is still measured while the table cannot be reached.
+    const ended = new AbortController();
+    this.lookout.watch(ended.signal, () => this.onLook()).catch((error: unknown) => this.fail(error));
+    await this.takeTurns().finally(() => ended.abort());
   }
 
   isLeader(): boolean {
-    const [first] = this.splits.map((split) => split.id).sort();
+    const [first] = this.lookout.splits.map((split) => split.id).sort();
     return this.owns(first);
   }
 
@@ -95,7 +94,8 @@ export class Coordinator implements Member {
   }
 
   async release(): Promise<void> {
-    this.owned = new Set();
+    this.owned = undefined;
+    this.reportBacklog();
     this.ending.abort();
     await this.stint.catch(() => {});
   }
@@ -105,19 +105,35 @@ export class Coordinator implements Member {
     this.ending.abort();
   }
 
+  private async takeTurns(): Promise<void> {
+    while (!this.options.signal.aborted && this.failure === undefined) {
+      this.ending = new AbortController();
+      this.isPlanStale = () => false;
+      try {
+        if ((await this.takeTurn(this.ending.signal)) === 'done') return;
+        this.outage = undefined;
+      } catch (error) {
+        await this.recover(error);
+      }
+    }
+    if (this.failure !== undefined) throw this.failure;
+  }
+
   private async takeTurn(ending: AbortSignal): Promise<'done' | 'again'> {
     const { ends, schema, lanes } = this.options;
     const { context, sink } = ends;
-    const standing = await findStanding(ends, () => this.discover());
+    const standing = await findStanding(ends, () => this.lookout.discover());
     this.position = await registerSplits(ends, standing);
+    this.watermarkMs = standing.state.watermarkMs;
+    if (this.watermarkMs !== undefined) context.emit({ type: 'watermarkSeen', watermarkMs: this.watermarkMs });
     await sink.settle?.();
-    this.publishOffsets(this.splits.map((split) => split.id));
+    this.publishOffsets(standing.splits.map((split) => split.id));
     if (this.ends?.entries().every(([id, end]) => this.position.get(id)!.next >= end)) return 'done';
 
-    const assignments = this.assignments();
+    const assignments = this.assignments(standing.splits);
+    this.isPlanStale = () => hasChanged(standing.splits, this.lookout.splits);
     const fields = await schema.agree(sink);
     this.reportBacklog();
-    void this.watchSplits(ending);
     if (assignments.length === 0) {
       do await pause(context.runtime, POLL_MS, ending);
       while (!ending.aborted && !this.ends);
@@ -134,6 +150,7 @@ export class Coordinator implements Member {
         fields,
         unproven,
         ending,
+        beforeCommit: () => this.lookout.glance(),
         onCommitted,
       }).run();
       await this.stint.catch((error: unknown) => this.doubtPosition(error));
@@ -145,7 +162,7 @@ export class Coordinator implements Member {
   /** A reader cannot tell a moving leader from lost records. The next turn checks, and stops if it must. */
   private async doubtPosition(error: unknown): Promise<void> {
     if (kindOf(error) !== 'position') throw error;
-    await findStanding(this.options.ends, () => this.discover({ fresh: true }));
+    await findStanding(this.options.ends, () => this.lookout.discover({ fresh: true }));
     throw new VarveError('unavailable', messageOf(error), { cause: error });
   }
 
@@ -161,36 +178,14 @@ export class Coordinator implements Member {
     await pause(runtime, backoffMs(runtime, ++this.outage.failures), signal);
   }
 
-  private async discover({ fresh = false } = {}): Promise<Split[]> {
-    const { ends, bounded } = this.options;
-    if (fresh || !bounded || this.splits.length === 0) this.splits = await ends.enumerator.discover();
-    return this.splits;
+  private onLook(): void {
+    if (this.isPlanStale()) this.ending.abort();
+    this.reportBacklog();
   }
 
-  /** Ends the stint when a split comes, goes or is replaced. */
-  private async watchSplits(ending: AbortSignal): Promise<void> {
-    const { context } = this.options.ends;
-    const fingerprint = (): string => String(this.splits.map((split) => `${split.id} ${split.identity}`).sort());
-    const before = fingerprint();
-    while (!this.ends) {
-      await pause(context.runtime, DISCOVER_EVERY_MS, ending);
-      if (ending.aborted) return;
-      try {
-        await this.discover();
-        if (ending.aborted) return;
-        if (fingerprint() !== before) return this.ending.abort();
-        this.reportBacklog();
-      } catch (error) {
-        if (ending.aborted) return;
-        if (kindOf(error) !== 'unavailable') return this.fail(error);
-        context.emit({ type: 'attemptFailed', action: 'look for new splits', cause: messageOf(error) });
-      }
-    }
-  }
-
-  private assignments(): Assignment[] {
-    return this.splits
-      .filter((split) => this.owns(split.id))
+  private assignments(splits: readonly Split[]): Assignment[] {
+    return splits
+      .filter((split) => this.owns(split.id) && !split.unreachable)
       .map((split) => ({
         split,
         from: this.position.get(split.id)?.next ?? Infinity,
@@ -200,21 +195,28 @@ export class Coordinator implements Member {
   }
 
   private owns(splitId: string): boolean {
-    return this.owned === 'all' || this.owned.has(splitId);
+    return this.owned === 'all' || (this.owned?.has(splitId) ?? false);
   }
 
   private advance(moves: readonly Move[]): void {
     this.outage = undefined;
     this.position = applyMoves(this.position, moves);
     this.publishOffsets(moves.map((move) => move.splitId));
+    this.reportBacklog();
   }
 
   private reportBacklog(): void {
-    const offsets = this.assignments().reduce(
-      (sum, { split, from, until }) => sum + Math.min(split.end, until) - from,
-      0,
-    );
-    this.options.ends.context.emit({ type: 'backlogMeasured', offsets: Math.max(offsets, 0) });
+    const { ends, bounded } = this.options;
+    const { lookout } = this;
+    const left = ({ split, from, until }: Assignment): number => Math.max(Math.min(split.end, until) - from, 0);
+    const streams = bounded ? [] : lookout.splits.filter((split) => this.owns(split.id));
+    ends.context.emit({
+      type: 'backlogMeasured',
+      offsets: this.assignments(lookout.splits).reduce((sum, assignment) => sum + left(assignment), 0),
+      isAssigned: this.owned !== undefined,
+      commitEveryMs: ends.sink.commitEveryMs,
+      splits: streams.map((split) => lookout.lagOf(split, this.position, this.watermarkMs)),
+    });
   }
 
   private publishOffsets(splitIds: readonly string[]): void {
@@ -229,4 +231,15 @@ export class Coordinator implements Member {
       });
     });
   }
+}
+
+/**
+ * Whether a split came, went, was replaced or can be reached again. One that was lost a moment ago is left to its
+ * reader, since a leader mostly moves within the reader's retries.
+ */
+function hasChanged(before: readonly Split[], now: readonly Split[]): boolean {
+  const known = new Map(before.map((split) => [split.id, split]));
+  const differs = ({ id, identity, unreachable }: Split): boolean =>
+    known.get(id)?.identity !== identity || (known.get(id)!.unreachable !== undefined && !unreachable);
+  return before.length !== now.length || now.some(differs);
 }

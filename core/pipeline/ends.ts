@@ -2,6 +2,7 @@ import type { Runtime } from '../runtime.ts';
 import type { Context } from './component.ts';
 import type { PipelineEvent } from './events.ts';
 import { sourceOf, type Pipeline } from './pipeline.ts';
+import { Sightings } from './sightings.ts';
 import type { Sink } from './sink.ts';
 import type { Enumerator } from './source.ts';
 
@@ -15,6 +16,8 @@ export interface Ends {
   context: Context;
   sink: Sink;
   enumerator: Enumerator;
+  /** What the sink's watermark comes from. Empty unless a run fills it. */
+  sightings: Sightings;
 }
 
 export function contextOf({ name, folder }: Pipeline, { runtime, emit = () => {} }: EndsOptions): Context {
@@ -30,15 +33,17 @@ export async function withEnds<T>(
   const context = contextOf(pipeline, options);
   const source = sourceOf(pipeline);
   const { definition: compaction, options: compactionOptions } = pipeline.compaction ?? {};
+  const sightings = new Sightings();
   const sink = await pipeline.sink.definition.open(pipeline.sink.options, {
     ...context,
     lateAfterMs: compaction?.lateAfterMs?.(compactionOptions),
     keepHistoryMs: compaction?.keepHistoryMs?.(compactionOptions),
+    watermarkOf: (position) => sightings.watermarkOf(position),
   });
   let enumerator: Enumerator | undefined;
   try {
     enumerator = await source.definition.openEnumerator(source.options, { ...context, format: pipeline.format });
-    return await use({ context, sink, enumerator });
+    return await use({ context, sink, enumerator, sightings });
   } finally {
     await Promise.all([enumerator?.close(), sink.close()]);
   }

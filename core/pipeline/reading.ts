@@ -190,7 +190,7 @@ export class Reading {
     const offsets = raw.spans.reduce((sum, span) => sum + span.to - span.from, 0);
     let bytes = 0;
     for (let record = 0; record < raw.length; record++) bytes += Math.max(raw.lengths[record], 0);
-    emit({ type: 'recordsRead', count: raw.length, bytes, offsets });
+    emit({ type: 'recordsRead', count: raw.length, bytes, offsets, spans: raw.spans });
     if (tombstoneCount > 0) emit({ type: 'recordsDropped', count: tombstoneCount, reason: 'tombstone' });
     if (filteredCount > 0) emit({ type: 'recordsDropped', count: filteredCount, reason: 'filtered' });
     if (bad.length > 0)

@@ -24,6 +24,8 @@ export interface SinkContext extends Context {
   lateAfterMs?: number;
   /** How long old snapshots stay readable, when the pipeline says. */
   keepHistoryMs?: number;
+  /** A time by which all that was written to the source lies below this position, if one is known. It may fall. */
+  watermarkOf?(position: Position): number | undefined;
 }
 
 /** The sink keeps the pipeline's position, and changes it in the same atomic step that makes rows visible. */
@@ -56,6 +58,8 @@ export interface SinkState extends StoredColumns {
   position: Position;
   /** False while this pipeline has never stored a row. */
   hasRows?: boolean;
+  /** The latest that `SinkContext.watermarkOf` has given for a committed position. */
+  watermarkMs?: number;
   /** The positions of other pipelines that write here, by name. */
   others?: ReadonlyMap<string, Position>;
   /** Set when the position no longer matches the rows, as after a rollback by another tool. */

@@ -43,13 +43,20 @@ export interface Split<Details = unknown> {
   earliest: number;
   /** The offset after the last record that can be read just now. */
   end: number;
+  /** The offset after the last record written, if an open transaction keeps that beyond `end`. */
+  written?: number;
+  /** Why its bounds are unknown just now. They are then 0 and Infinity. Only under `allowUnreachable`. */
+  unreachable?: string;
   /** Plain data for the reader. */
   details: Details;
 }
 
 export interface Enumerator<Details = unknown> {
-  /** Every split as it is now, with fresh bounds. Called again every few seconds unless the source is bounded. */
-  discover(): Promise<Split<Details>[]>;
+  /**
+   * Every split as it is now, with fresh bounds. Called again every few seconds unless the source is bounded. With
+   * `allowUnreachable`, a split that does not answer may be marked so, and need not fail the call.
+   */
+  discover(options?: { allowUnreachable?: boolean }): Promise<Split<Details>[]>;
   /** Says what a changed identity means here: "the topic was deleted and created again". */
   readonly replacedCause: string;
   /** Where each split starts on a pipeline's first run. Without it, and for later splits, that is `earliest`. */

@@ -1,4 +1,4 @@
-import { kindOf } from '../errors.ts';
+import { kindOf, VarveError } from '../errors.ts';
 import { SECOND_MS } from '../units.ts';
 import type { Ends } from './ends.ts';
 import type { InputSchema } from './input-schema.ts';
@@ -18,7 +18,7 @@ export interface Standing {
 const SECOND_LOOK_MS = SECOND_MS;
 
 /** Throws `position` if reading on would lose or double records. */
-export async function findStanding(ends: Ends, discover: () => Promise<Split[]>): Promise<Standing> {
+export async function findStanding(ends: Ends, discover: () => Promise<readonly Split[]>): Promise<Standing> {
   for (let isSecondLook = false; ; isSecondLook = true) {
     // In this order, the position cannot be past the end merely because another replica committed in between.
     const state = await ends.sink.load();
@@ -38,7 +38,7 @@ export async function registerSplits(
   starts?: Position,
 ): Promise<Position> {
   const moves = splits
-    .filter((split) => !state.position.has(split.id))
+    .filter((split) => !state.position.has(split.id) && !split.unreachable)
     .map(({ id, identity, earliest }): Move => ({
       splitId: id,
       from: undefined,
@@ -52,7 +52,7 @@ export interface StartUpOptions {
   ends: Ends;
   schema: InputSchema;
   sampler: Sampler;
-  discover(): Promise<Split[]>;
+  discover(): Promise<readonly Split[]>;
 }
 
 /**
@@ -66,8 +66,11 @@ export async function startUp(
   const { ends, discover } = options;
   for (;;) {
     const standing = await findStanding(ends, discover);
-    const starts =
-      isFirstTry && standing.state.position.size === 0 ? await firstPosition(ends, standing.splits) : undefined;
+    const isFirstRun = standing.state.position.size === 0;
+    // Left out now, a split would later start at its beginning, wherever the others were told to.
+    const outage = isFirstRun && standing.splits.find((split) => split.unreachable)?.unreachable;
+    if (outage) throw new VarveError('unavailable', outage, { fix: 'start again once it can be read' });
+    const starts = isFirstTry && isFirstRun ? await firstPosition(ends, standing.splits) : undefined;
     const hasColumns = await prepareColumns(options, standing, starts ?? standing.state.position);
     try {
       await registerSplits(ends, standing, starts);
@@ -86,9 +89,10 @@ async function firstPosition({ enumerator }: Ends, splits: readonly Split[]): Pr
 
 async function prepareColumns(
   { ends: { sink }, schema, sampler }: StartUpOptions,
-  { splits, state }: Standing,
+  { splits: all, state }: Standing,
   position: Position,
 ): Promise<boolean> {
+  const splits = all.filter((split) => !split.unreachable);
   const known = schema.known(state);
   if (schema.suffices(known) || !schema.isOpen(known)) {
     await schema.agree(sink);

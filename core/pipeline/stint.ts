@@ -22,6 +22,8 @@ export interface StintOptions {
   unproven: boolean;
   /** Asks the stint to commit what it has read, and to end. */
   ending: AbortSignal;
+  /** Never rejects. */
+  beforeCommit(): Promise<void>;
   onCommitted(moves: readonly Move[]): void;
 }
 
@@ -61,8 +63,9 @@ export class Stint {
       this.startLanes();
       while (this.active.size > 0) {
         await this.alarm.wait(this.nextSealMs - context.runtime.now());
+        const sealingMs = context.runtime.now();
         await this.sealDueLanes();
-        await this.commit();
+        await this.commit(sealingMs);
         await patience.persist('finish a commit', async () => sink.settle?.());
         for (const lane of this.active) lane.tell('extend');
       }
@@ -108,9 +111,10 @@ export class Stint {
     await Promise.all(sealing);
   }
 
-  private async commit(): Promise<void> {
-    const { context, sink, patience, onCommitted } = this.options;
+  private async commit(sealingMs: number): Promise<void> {
+    const { context, sink, patience, beforeCommit, onCommitted } = this.options;
     if (this.uncommitted.length === 0 || this.holdsBackRejects()) return;
+    await beforeCommit();
     const startedMs = context.runtime.now();
     const moves = await patience.persist('commit', async (isRetry) => {
       // If the failed attempt did land, the table fences this one, and the next stint starts after it.
@@ -125,7 +129,7 @@ export class Stint {
     const durationMs = context.runtime.now() - startedMs;
     const counts = { rowCount: this.total('rowCount'), rejectCount: this.total('rejectCount') };
     this.uncommitted = [];
-    context.emit({ type: 'epochsCommitted', ...counts, durationMs });
+    context.emit({ type: 'epochsCommitted', ...counts, sealMs: startedMs - sealingMs, durationMs });
     onCommitted(moves);
   }
 

@@ -29,6 +29,7 @@ import {
   wasRolledBack,
   writePosition,
 } from './stored-position.ts';
+import { raiseWatermark, readWatermark, summarizeWatermark } from './watermark.ts';
 
 const NO_COLUMNS: StoredColumns = { learned: [], columns: [] };
 
@@ -61,6 +62,7 @@ export class IcebergSink implements TableSink {
       ...(await storedColumns(main, state, pipelineName)),
       position: stored.position,
       hasRows: stored.hasRows,
+      watermarkMs: stored.watermarkMs,
       others: await readOtherPositions(main, state, pipelineName),
       doubt: (await wasRolledBack(main, state, pipelineName, stored))
         ? await doubtAfterRollback(main, state, pipelineName)
@@ -88,7 +90,7 @@ export class IcebergSink implements TableSink {
   }
 
   async commit(moves: readonly Move[], staged: readonly unknown[], decision?: string): Promise<void> {
-    const { pipelineName } = this.context;
+    const { pipelineName, watermarkOf, emit } = this.context;
     const { main, sides } = this.opened ?? (await this.create(NO_COLUMNS));
     const parts = (staged as readonly StagedFiles[]).flat();
     const { own = [], owed = [] } = Object.groupBy(parts, ({ tableUuid }) =>
@@ -98,21 +100,30 @@ export class IcebergSink implements TableSink {
     const bringsRows = parts.some(({ tableUuid, files }) => tableUuid !== rejectsUuid && files.length > 0);
 
     // All of this runs again on every attempt, against the table as it then is. That is what fences a stale owner.
-    await main.commit(async (draft) => {
+    const append = async (draft: Draft): Promise<number | undefined> => {
       const stored = await readPosition(main, draft.base.properties, pipelineName);
       if (decision === undefined && (await wasRolledBack(main, draft.base, pipelineName, stored)))
         throw new VarveError('position', `${main.name} was rolled back`);
       const position = applyMoves(stored.position, moves);
       await this.refuseSharedSplits(main, draft, moves);
       await sides.owe(draft, owed);
+      // A decision may follow a rollback, after which the property speaks of rows that are gone.
+      const earlierMs =
+        decision === undefined ? stored.watermarkMs : await readWatermark(main, pipelineName, draft.base);
+      const watermarkMs = raiseWatermark(earlierMs, watermarkOf?.(position));
       const header = await writePosition(draft, main, pipelineName, {
         ...stored,
         position,
+        watermarkMs,
         hasRows: stored.hasRows || bringsRows,
       });
       const added = own.flatMap((part) => part.files);
-      draft.addSnapshot({ operation: 'append', added, header, summary: summarize(pipelineName, moves, decision) });
-    });
+      const summary = { ...summarize(pipelineName, moves, decision), ...summarizeWatermark(watermarkMs) };
+      draft.addSnapshot({ operation: 'append', added, header, summary });
+      return watermarkMs;
+    };
+    const { result: watermarkMs } = await main.commit(append, { onConflict: () => emit({ type: 'commitContested' }) });
+    if (watermarkMs !== undefined) emit({ type: 'watermarkSeen', watermarkMs });
   }
 
   async settle(): Promise<void> {
@@ -140,7 +151,10 @@ export class IcebergSink implements TableSink {
       await writeLearned(draft, main, pipelineName, await readLearned(main, draft.base, oldName));
       await writeLearned(draft, main, oldName, []);
       draft.removeProperties([positionKey(oldName)]);
-      const summary = summarize(pipelineName, [], `renamed from ${oldName}`);
+      const summary = {
+        ...summarize(pipelineName, [], `renamed from ${oldName}`),
+        ...summarizeWatermark(old.watermarkMs),
+      };
       draft.addSnapshot({ operation: 'append', header: { ...pair, [positionKey(oldName)]: undefined }, summary });
     });
   }

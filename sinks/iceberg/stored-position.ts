@@ -14,6 +14,8 @@ export interface StoredPosition {
   hasRows: boolean;
   /** The names that the pipeline had before, oldest first. */
   formerNames: readonly string[];
+  /** All that was written to the source by this time lies below the position. */
+  watermarkMs?: number;
   /** The snapshot that set it. */
   setBy?: { snapshotId: bigint; sequenceNumber: number };
 }
@@ -25,6 +27,7 @@ const shape = z.object({
   sequenceNumber: z.number(),
   hasRows: z.boolean(),
   formerNames: z.array(z.string()),
+  watermarkMs: z.number().optional(),
   splits: z.array(z.tuple([z.string(), z.string(), z.number()])),
 });
 
@@ -71,6 +74,7 @@ export async function writePosition(
     sequenceNumber: draft.sequenceNumber,
     hasRows: stored.hasRows,
     formerNames: [...stored.formerNames],
+    watermarkMs: stored.watermarkMs,
     splits: Array.from(stored.position, ([id, { identity, next }]) => [id, identity, next]),
   } satisfies z.input<typeof shape>);
   const pair = { [positionKey(pipelineName)]: text };

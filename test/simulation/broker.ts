@@ -19,6 +19,10 @@ export interface Partition {
   identity: string;
   earliest: number;
   slots: Slot[];
+  /** Where an open transaction starts. Nothing from there on can be read. */
+  openFrom?: number;
+  /** Fetches succeed and bring nothing. */
+  isStalled?: boolean;
 }
 
 const SESSION_MS = 6000;
@@ -98,8 +102,9 @@ export class SimulatedBroker {
   }
 
   private splits() {
-    return [...this.partitions].map(([id, { identity, earliest, slots }]) => {
-      return { id, label: `partition ${id}`, identity, earliest, end: slots.length, details: undefined };
+    return [...this.partitions].map(([id, { identity, earliest, slots, openFrom }]) => {
+      const bounds = { earliest, end: openFrom ?? slots.length, written: slots.length };
+      return { id, label: `partition ${id}`, identity, ...bounds, details: undefined };
     });
   }
 
@@ -127,7 +132,8 @@ export class SimulatedBroker {
       if (identity !== partition.identity || place.from < partition.earliest || place.from > partition.slots.length) {
         throw new VarveError('position', `offset ${place.from} of ${splitId} is out of range`);
       }
-      const to = Math.min(place.from + 1 + Math.floor(this.random() * 40), place.until, partition.slots.length);
+      const end = partition.isStalled ? place.from : (partition.openFrom ?? partition.slots.length);
+      const to = Math.min(place.from + 1 + Math.floor(this.random() * 40), place.until, end);
       if (to === place.from) continue;
       const found = partition.slots
         .slice(place.from, to)
