@@ -27,9 +27,10 @@ export interface Session {
  */
 export function action<Args extends unknown[]>(
   run: (session: Session, ...args: Args) => Promise<void>,
+  defaults: OutputFlags = {},
 ): (this: Command, ...args: unknown[]) => Promise<void> {
   return async function (...args) {
-    const output = new Output(this.opts<OutputFlags>());
+    const output = new Output({ ...defaults, ...this.opts<OutputFlags>() });
     const events = new EventLog(output.log, Date.now);
     const finish = async (error?: unknown): Promise<never> => {
       events.flush();
