@@ -112,6 +112,14 @@ test('a record with broken text is bad, and the rest of its block is kept', asyn
   });
 });
 
+test('tiny records that are deeply nested are not taken for damage', async () => {
+  const nested = Array.from({ length: 8 }).reduce(
+    (inner, _, level) => avroRecord({ inner }, `Level${level}`),
+    'boolean',
+  );
+  expect((await decodeFile(container(nested, 5000, Buffer.alloc(5000)))).rows).toHaveLength(5000);
+});
+
 test('a file with no records gives no rows', async () => {
   expect((await decodeFile(container('string', 0, Buffer.of()))).rows).toEqual([]);
   expect((await decodeFile(Buffer.of())).rows).toEqual([]);

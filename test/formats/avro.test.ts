@@ -52,7 +52,7 @@ describe('types', () => {
     const property = fc.property(fc.array(row), (rows) => {
       expect(rowsOf(decoder.decode(rawBatchOf(rows.map(encode))).batch)).toEqual(rows);
     });
-    fc.assert(property, { seed: 1 });
+    await fc.assert(property, { seed: 1 });
   });
 
   test.each([
@@ -125,6 +125,17 @@ describe('types', () => {
     ]);
     expect(type).toBe('decimal(38, 3)');
     expect(values).toEqual([0.007, exact('30000.000'), exact('-0.010'), exact(`-${'9'.repeat(35)}.999`)]);
+  });
+
+  test('decimals of any length agree with bigint arithmetic', async () => {
+    const numbers = fc.nat(126).chain((bits) => fc.bigInt(-(2n ** BigInt(bits)), 2n ** BigInt(bits)));
+    const values = await fc.sample(numbers, { seed: 1, numRuns: 500 });
+    const schema = avroRecord({ v: logical('fixed', 'decimal', { name: 'D', size: 16, precision: 38 }) });
+    const format = await openAvro(schema);
+    const { batch } = format
+      .decoder(format.fields!, 'add')
+      .decode(rawBatchOf(values.map((value) => unscaled(value, 16))));
+    expect(rowsOf(batch).map((row) => row.v)).toEqual(values);
   });
 
   test('a decimal of 60 digits gets the widest column, and larger values are kept as text or refused by name', async () => {
@@ -229,6 +240,7 @@ describe('declared types', () => {
     [logical('string', 'uuid'), 'n/a', 'string', 'n/a'],
     ['long', -7, 'int', -7],
     ['long', 7, 'string', '7'],
+    [avroRecord({}, 'Ping'), {}, 'string', '{}'],
     ['double', 19.99, 'decimal(6, 2)', 19.99],
     [decimal(6, 2), unscaled(1999n, 2), 'double', 19.99],
     [decimal(6, 2), unscaled(-1999n, 2), 'decimal(30, 2)', -19.99],
@@ -286,6 +298,16 @@ describe('damage', () => {
       Buffer.from(bytes),
     ]);
     expect({ rows, bad }).toMatchObject({ rows: [], bad: [{ field: 'outer.v', cause: expect.stringMatching(cause) }] });
+  });
+
+  test('a deep type that contains itself never overflows the stack', async () => {
+    const lists = Array.from({ length: 60 }).reduce((items) => ({ type: 'array', items }), 'Deep');
+    const schema = avroRecord({ lists }, 'Deep');
+    const nested = (levels: number) => Buffer.of(...Array(levels).fill(2), ...Array(levels + 1).fill(0));
+    const records = Array.from({ length: 101 }, (_, depth) => nested(depth * 60));
+    const { rows, bad } = await stored(openAvro(schema), records);
+    expect([rows.length, bad.length]).toEqual([9, 92]);
+    expect(bad.at(-1)!.cause).toMatch(/nested too deeply/);
   });
 
   test('two halves of a character in two records do not pass as text', async () => {

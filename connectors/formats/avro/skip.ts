@@ -27,8 +27,7 @@ export function skipAvro(cursor: Cursor, shape: Shape, depth = 0): void {
     case Wire.FIXED:
       return void cursor.skip(shape.size as number);
     case Wire.RECORD:
-      if (cursor.allow(1)) for (const member of shape.members) skipMember(cursor, member, depth + 1);
-      return;
+      return skipRecord(cursor, shape, depth + 1);
     case Wire.BLOCKS:
       for (let count = readBlockCount(cursor); count > 0 && cursor.allow(count); count = readBlockCount(cursor)) {
         for (; count > 0 && !cursor.fault; count--) skipMember(cursor, shape.members[0], depth + 1);
@@ -41,6 +40,12 @@ export function skipAvro(cursor: Cursor, shape: Shape, depth = 0): void {
       return member && skipAvro(cursor, member.shape, depth + 1);
     }
   }
+}
+
+function skipRecord(cursor: Cursor, { members }: Shape, depth: number): void {
+  const start = cursor.at;
+  for (let index = 0; index < members.length && !cursor.fault; index++) skipMember(cursor, members[index], depth);
+  if (cursor.at === start) cursor.allow(1);
 }
 
 function skipMember(cursor: Cursor, { shape, number, nullBranch }: Member, depth: number): void {

@@ -10,6 +10,7 @@ const NOT_AN_ENVELOPE: Fault = {
 
 const SCHEMA_KEY = Buffer.from('"schema"');
 const PAYLOAD_KEY = Buffer.from('"payload"');
+const RECENT_SCHEMAS = 8;
 const NULL = Buffer.from('null');
 
 /** Finds the two parts of one envelope after another. */
@@ -20,7 +21,7 @@ export class EnvelopeScanner {
   payloadLength = 0;
   isPayloadNull = false;
   private readonly syntax = new JsonSyntax();
-  private schemaBytes = NULL;
+  private readonly recentSchemas: { bytes: Buffer; text: string }[] = [];
 
   scan(bytes: Uint8Array, start: number, end: number): Fault | undefined {
     this.syntax.open(bytes, start, end);
@@ -57,12 +58,16 @@ export class EnvelopeScanner {
   /** A schema is often ten times as long as its payload, and comparing it is far cheaper than scanning it. */
   private scanSchema(at: number): number {
     const { syntax } = this;
-    if (this.startsWith(at, this.schemaBytes)) return at + this.schemaBytes.length;
-    const end = syntax.skipValue(at, 1);
-    if (end < 0) return end;
-    this.schemaBytes = Buffer.from(new Uint8Array(syntax.view.buffer, syntax.view.byteOffset + at, end - at));
-    this.schemaText = this.schemaBytes.toString();
-    return end;
+    let schema = this.recentSchemas.find(({ bytes }) => this.startsWith(at, bytes));
+    if (schema === undefined) {
+      const end = syntax.skipValue(at, 1);
+      if (end < 0) return end;
+      const bytes = Buffer.from(new Uint8Array(syntax.view.buffer, syntax.view.byteOffset + at, end - at));
+      schema = { bytes, text: bytes.toString() };
+      if (this.recentSchemas.unshift(schema) > RECENT_SCHEMAS) this.recentSchemas.pop();
+    }
+    this.schemaText = schema.text;
+    return at + schema.bytes.length;
   }
 
   private scanPayload(at: number): number {

@@ -31,6 +31,8 @@ export function convert(written: Written, to: PrimitiveType, isDeclared: boolean
   }
   // Declaring the stored type asks for the value as it was sent, such as the number of an enum.
   const wantsStored = isDeclared && !meaning?.isExclusive && isStoredAs(written.type, to);
+  // Tables store JSON as a string, and that is all that another pipeline sees of such a column.
+  if (to.kind === 'string' && !wantsStored && naturalType(field).kind === 'json') return toJson(written, isDeclared);
   if (meaning === undefined || wantsStored) return convertValues(written, to, isDeclared);
   const first = convertValues({ type: meaning.type, column: meaning.convert(written), length }, to, isDeclared);
   // A fallback is text, which only these types take without rounding.
@@ -77,7 +79,6 @@ function convertAsDeclared(from: Values, to: PrimitiveType): Column | undefined 
   if (type.kind === 'string') return spelled(to).convert(from);
   switch (to.kind) {
     case 'string':
-      if (type.kind === 'json') return column;
       if (type.kind !== 'binary' && type.kind !== 'fixed') return asText(from);
       return mapValues(from, to, (bytes: Uint8Array) => (isUtf8(bytes) ? bytes : undefined));
     case 'uuid':

@@ -40,8 +40,10 @@ function toDecimals({ column, length }: Values, type: DataType & { kind: 'decima
   builder.reserve(length);
   for (let slot = 0; slot < length; slot++) {
     if (validity?.[slot] === 0) continue;
-    const start = offsets[codes[slot]];
     const end = offsets[codes[slot] + 1];
+    let start = offsets[codes[slot]];
+    // A `fixed` is padded with copies of the sign.
+    while (end - start > 1 && bytes[start] === (bytes[start + 1] < 0x80 ? 0 : 0xff)) start++;
     if (end - start > EXACT_BYTES) {
       const value = unscaledOf(bytes.subarray(start, end));
       if (value !== undefined && value < limit && value > -limit) setValue(builder, type, slot, value);

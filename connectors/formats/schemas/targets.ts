@@ -17,12 +17,15 @@ import { joinPath, storedType, writtenOf, type WriterField, type Written } from 
 const MAX_FIELDS = 50_000;
 const MAX_SCHEMA_DEPTH = 64;
 const MAX_RECURSION = 100;
-const TOO_DEEP: Fault = { cause: `a recursive value is nested too deeply: the limit is ${MAX_RECURSION} levels` };
+/** Reading takes stack for every level of every recursion. */
+const MAX_LEVELS = 500;
+const TOO_DEEP: Fault = { cause: 'a recursive value is nested too deeply' };
 
 /** The builders for all records of one writer schema in a batch. They are kept from one batch to the next. */
 export class Targets {
   readonly root: Target;
   private fieldCount = 0;
+  private greatestDepth = 0;
   private readonly recursive = new Map<Shape, boolean>();
   /** By shape, then by depth. */
   private readonly nests = new Map<Shape, LazyNest[]>();
@@ -47,6 +50,7 @@ export class Targets {
     if (++this.fieldCount > MAX_FIELDS || depth > MAX_SCHEMA_DEPTH) {
       throw new RangeError(`it has over ${MAX_FIELDS} fields or ${MAX_SCHEMA_DEPTH} levels`);
     }
+    this.greatestDepth = Math.max(this.greatestDepth, depth);
     const { name, shape, isUnnamed } = member;
     if (depth > 0 && this.isRecursive(shape)) {
       const field: WriterField = { name, type: { kind: 'json' }, children: [] };
@@ -67,9 +71,11 @@ export class Targets {
     const nests = this.nests.get(shape) ?? [];
     this.nests.set(shape, nests);
     return (nests[recursion] ??= new LazyNest(() => {
+      if (recursion > MAX_RECURSION || recursion * this.greatestDepth > MAX_LEVELS) return undefined;
       try {
-        return recursion > MAX_RECURSION ? undefined : this.bindRoot(shape, recursion);
+        return this.bindRoot(shape, recursion);
       } catch (error) {
+        // Past the limit on fields.
         if (error instanceof RangeError) return undefined;
         throw error;
       }
