@@ -1,6 +1,6 @@
-import type { Field } from '../columns/types.ts';
+import { REST_FIELD, type Field } from '../columns/types.ts';
 import { kindOf } from '../errors.ts';
-import { asOptional, extendFields, withoutIds, withRestIfNeeded } from './learn.ts';
+import { asInput, asOptional, extendFields, withRestIfNeeded } from './learn.ts';
 import type { Pipeline } from './pipeline.ts';
 import type { Sink, StoredColumns } from './sink.ts';
 import type { Stages } from './stages.ts';
@@ -26,13 +26,13 @@ export class InputSchema {
   }
 
   /** The fields that need no look at a record. */
-  known(stored: StoredColumns): readonly Field[] {
+  known(stored: StoredColumns, found: readonly Field[] = []): readonly Field[] {
     const { declared, records, processors } = this.pipeline;
     const formatFields = this.stages.format.fields ?? [];
     // Leaving a field out of a closed schema is how a user stops storing it.
     if (records.newFields !== 'add' && declared.length > 0) return declared;
     // Only without processors is a column known to be the input field of that name.
-    const columns = processors.length === 0 ? stored.columns.map(withoutIds) : [];
+    const columns = processors.length === 0 ? asInput(stored.columns, [...found, ...formatFields, REST_FIELD]) : [];
     const reserved = [...this.stages.sourceFields.map((field) => field.name), ...this.retired(stored)];
     const kept = [stored.learned, columns].reduce((all, more) => extendFields(all, more, { reserved }), declared);
     return this.stages.extend(kept, formatFields.map(asOptional), this.retired(stored));
@@ -52,7 +52,7 @@ export class InputSchema {
 
   /** A new field that a processor cannot take, such as one named as its output is, must not stop the pipeline. */
   withDiscovered(stored: StoredColumns, discovered: readonly Field[]): readonly Field[] {
-    const known = this.known(stored);
+    const known = this.known(stored, discovered);
     const found = discovered.map(asOptional);
     const all = this.stages.extend(known, found, this.retired(stored));
     if (all === known || this.tryColumns(all) || !this.tryColumns(known)) return all;

@@ -96,6 +96,21 @@ export function asOptional(field: Field): Field {
   return { ...field, required: false, type: withChildren(type, children) };
 }
 
+/** A table's columns as input fields. A table keeps no units, json or guesses, so those come from `found`. */
+export function asInput(columns: readonly Field[], found: readonly Field[]): Field[] {
+  const foundByName = new Map(found.map((field) => [field.name, field]));
+  return columns.map(({ name, type, required }) => {
+    const match = foundByName.get(name);
+    const isRicher =
+      match &&
+      (match.type.kind === 'json' ? type.kind === 'string' : 'unit' in match.type && match.type.kind === type.kind);
+    const own = isRicher
+      ? match.type
+      : withChildren(type, asInput(childrenOf(type), match ? childrenOf(match.type) : []));
+    return { name, type: own, required, ...(match?.inferred && { inferred: true }) };
+  });
+}
+
 export function withoutIds({ id: _id, ...field }: Field): Field {
   return { ...field, type: withChildren(field.type, childrenOf(field.type).map(withoutIds)) };
 }

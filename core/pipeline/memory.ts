@@ -1,10 +1,12 @@
 import { MiB } from '../units.ts';
 import type { Limits } from './pipeline.ts';
 
-/** Node itself, the clients and the table's metadata. */
-const MAIN_THREAD_BYTES = 96 * MiB;
-/** A thread's heap and code, and the garbage that it has not yet collected. */
-const THREAD_BYTES = 80 * MiB;
+/** Node's own code, and the main thread with its clients and the table's metadata. */
+const MAIN_THREAD_BYTES = 144 * MiB;
+/** A thread's stack, compiled code and empty heap pages, and what the allocator keeps back. */
+const THREAD_UNSEEN_BYTES = 40 * MiB;
+/** A thread's live objects, and room for garbage. */
+const THREAD_HEAP_BYTES = 40 * MiB;
 const LEAST_LANE_BYTES = 24 * MiB;
 const READER_SHARE = 0.2;
 const MOST_READER_BYTES = 64 * MiB;
@@ -15,12 +17,16 @@ export interface LaneBudget {
   /** A running task takes `taskBytes` of it. */
   writerBytes: number;
   taskBytes: number;
+  /** All that the lane's thread may hold in objects and typed arrays, garbage included. */
+  threadBytes: number;
 }
 
 export function laneBudget({ memoryBytes, threads }: Limits, ingests: boolean): LaneBudget {
-  const laneBytes = Math.max(Math.floor((memoryBytes - MAIN_THREAD_BYTES) / threads) - THREAD_BYTES, LEAST_LANE_BYTES);
-  if (!ingests) return { readerBytes: 0, writerBytes: 0, taskBytes: laneBytes };
+  const shareBytes = Math.floor((memoryBytes - MAIN_THREAD_BYTES) / threads);
+  const laneBytes = Math.max(shareBytes - THREAD_UNSEEN_BYTES - THREAD_HEAP_BYTES, LEAST_LANE_BYTES);
+  const threadBytes = laneBytes + THREAD_HEAP_BYTES;
+  if (!ingests) return { readerBytes: 0, writerBytes: 0, taskBytes: laneBytes, threadBytes };
   const readerBytes = Math.min(Math.floor(laneBytes * READER_SHARE), MOST_READER_BYTES);
   const writerBytes = laneBytes - readerBytes;
-  return { readerBytes, writerBytes, taskBytes: Math.floor(writerBytes / 2) };
+  return { readerBytes, writerBytes, taskBytes: Math.floor(writerBytes / 2), threadBytes };
 }

@@ -4,6 +4,7 @@ import PQueue from 'p-queue';
 import { messageOf, VarveError } from '../errors.ts';
 import type { Runtime } from '../runtime.ts';
 import type { TaskCall, Workers } from './compaction.ts';
+import { allowGarbageLimits } from './garbage.ts';
 import type { LaneThreadData } from './lane-thread.ts';
 import { serveLane } from './lane.ts';
 import { laneBudget, type LaneBudget } from './memory.ts';
@@ -45,6 +46,7 @@ export class LanePool implements Workers {
     const budget = laneBudget(limits, ingest !== undefined);
     const portable = ingest && !inProcess ? toPortable(ingest.pipeline) : undefined;
     const usesThreads = !inProcess && (portable !== undefined || !ingest);
+    if (usesThreads) allowGarbageLimits();
     this.count = limits.threads;
     this.taskMemoryBytes = budget.taskBytes;
     this.tasks = new PQueue({ concurrency: this.count });

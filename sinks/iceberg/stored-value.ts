@@ -15,7 +15,9 @@ export async function storeValue(draft: Draft, store: ObjectStore, kind: string,
   if (text.length <= LONGEST_INLINE) return text;
   const file = draft.newSideFileLocation(kind);
   await store.create(file, Buffer.from(text));
-  return JSON.stringify({ version: FORMAT_VERSION, file });
+  // Expiry keeps the snapshots that prove a rollback, and reads no side file to find them.
+  const { snapshotId, sequenceNumber } = value as Record<string, unknown>;
+  return JSON.stringify({ version: FORMAT_VERSION, snapshotId, sequenceNumber, file });
 }
 
 /** Reads what `storeValue` gave. Anything else is refused, since a guess could lose or double records. */

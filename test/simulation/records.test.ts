@@ -198,6 +198,20 @@ describe('changing records', () => {
     expect(await columnsOf(world)).toBe('struct<id: string, ts: timestamp, n: double, tags: list<string>>');
   });
 
+  test('a column that was inferred when the table was made takes misfits into _rest, as does a second pipeline', async () => {
+    const world = new World(1);
+    world.settings = { schema: {}, sink: { partition_by: [], sort_by: [] } };
+    world.produce(P0, 1, () => ({ n: 1 }));
+    await world.runToEnd();
+    world.produce(P0, 1, () => ({ n: 'one' }));
+    expect(await world.runToEnd()).toMatchObject({ rowCount: 1, setAsideCount: 1 });
+    world.broker.addPartition('other/0');
+    world.broker.partitions.delete(P0);
+    world.produce('other/0', 1, () => ({ N: 2 }));
+    await world.runToEnd({ ...world.settings, name: 'other' });
+    expect((await world.rows()).map((row) => row._rest).sort()).toEqual([null, '{"N":2}', '{"n":"one"}']);
+  });
+
   test('with no schema and an empty topic, the start is committed and the columns follow the first record', async () => {
     const world = new World(1);
     world.settings = { schema: {}, source: { start_from: 'latest' } };
