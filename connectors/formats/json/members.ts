@@ -56,23 +56,29 @@ export class KeySpelling {
 export class Members<Member extends { field: { name: string }; key: KeySpelling }> {
   /** Where the key that `spelledAt` found ends. */
   keyEnd = 0;
-  private readonly members: readonly Member[];
+  private readonly members: Member[] = [];
   private readonly names = new EntryBuilder();
-  /** Open addressing, by `hashKey`. */
-  private readonly slots: (Member | undefined)[];
-  private readonly shift: number;
+  /** Open addressing, by the top bits of `hashKey`. A run of slots may pass the last hash, but never wraps. */
+  private slots: (Member | undefined)[] = [undefined, undefined];
+  private shift = 31;
 
   constructor(members: readonly Member[]) {
-    this.members = members;
-    this.shift = Math.clz32(members.length * SLOTS_FOR_EACH_MEMBER + 1);
-    this.slots = Array.from({ length: 2 ** (32 - this.shift) + members.length }, () => undefined);
-    for (const member of members) {
-      const name = Buffer.from(member.field.name);
-      this.names.intern(viewOf(name), 0, name.length);
-      let slot = hashKey(viewOf(Buffer.from(`${JSON.stringify(member.field.name)}    `)), 0) >>> this.shift;
-      while (this.slots[slot] !== undefined) slot++;
-      this.slots[slot] = member;
-    }
+    for (const member of members) this.add(member);
+  }
+
+  get count(): number {
+    return this.members.length;
+  }
+
+  add(member: Member): void {
+    const name = Buffer.from(member.field.name);
+    this.names.intern(viewOf(name), 0, name.length);
+    this.members.push(member);
+    const shift = Math.clz32(this.members.length * SLOTS_FOR_EACH_MEMBER);
+    if (shift === this.shift) return this.place(member);
+    this.shift = shift;
+    this.slots = Array.from({ length: 2 * 2 ** (32 - shift) }, () => undefined);
+    for (const each of this.members) this.place(each);
   }
 
   /** The quick way, which finds only a key in its usual spelling. */
@@ -89,6 +95,13 @@ export class Members<Member extends { field: { name: string }; key: KeySpelling 
   named(source: DataView, start: number, end: number): Member | undefined {
     const code = this.names.find(source, start, end);
     return code < 0 ? undefined : this.members[code];
+  }
+
+  private place(member: Member): void {
+    const key = Buffer.from(JSON.stringify(member.field.name) + ' '.repeat(WORD_BYTES));
+    let slot = hashKey(viewOf(key), 0) >>> this.shift;
+    while (this.slots[slot] !== undefined) slot++;
+    this.slots[slot] = member;
   }
 }
 

@@ -76,10 +76,10 @@ export class RecordScanner {
         else if (member !== undefined) previous!.next = member;
       }
       if (view.getUint8(at) <= SPACE) at = syntax.skipSpace(at);
-      if (member === undefined) {
+      previous = member ?? previous;
+      if (member === undefined || member.isStranger) {
         at = this.readStranger(struct, keyStart, at);
       } else {
-        previous = member;
         const plainEnd = this.readPlain(member, slot, at);
         at = plainEnd >= 0 ? plainEnd : this.readMember(member, slot, keyStart, at);
       }
@@ -126,7 +126,7 @@ export class RecordScanner {
     const keyEnd = syntax.skipKey(keyStart);
     this.valueStart = keyEnd < 0 ? FAILED : syntax.skipColon(keyEnd);
     if (this.valueStart < 0 || !text.read(syntax, keyStart, keyEnd)) return undefined;
-    member = members.named(text.view, text.start, text.end);
+    member = members.named(text.view, text.start, text.end) ?? struct.addStranger(text.view, text.start, text.end);
     member?.key.respell(syntax.view, keyStart, syntax.skipSpace(keyEnd) + 1);
     return member;
   }

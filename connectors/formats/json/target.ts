@@ -1,4 +1,5 @@
 import type { ColumnBuilder, ListBuilder, StructBuilder } from '../../../core/columns/builders.ts';
+import { textOf } from '../../../core/columns/parse/ascii.ts';
 import { wrongKind, type Misfit } from '../../../core/columns/parse/misfit.ts';
 import { numberWriter, type NumberWriter } from '../../../core/columns/parse/number-writers.ts';
 import type { NumberScanner } from '../../../core/columns/parse/number.ts';
@@ -31,6 +32,9 @@ const UNQUOTED_KINDS: ReadonlySet<DataType['kind']> = new Set(['boolean', 'int',
 /** The kinds that the scanner asks about. Taken from here, they compare by address, which those of a parsed schema may not. */
 const SCANNED_KINDS = ['boolean', 'double', 'string', 'json', 'struct', 'list', 'map'] as const;
 
+const MAX_STRANGERS = 500;
+const MAX_STRANGER_BYTES = 200;
+
 /** Where the values of one field go. One class serves every type, so that the scanner's loops see a single shape. */
 export class Target {
   readonly field: Field;
@@ -52,9 +56,12 @@ export class Target {
   /** The member that came first in the last object, and the one that followed this member. */
   first: Target | undefined;
   next: Target | undefined;
+  /** It stands for a key that the schema lacks, only so that the key can be foreseen. It stores nothing. */
+  isStranger = false;
   readonly key: KeySpelling;
   /** A struct's children that a key can name. A record's own `_rest` is not the column of that name. */
   readonly members: Members<Target> | undefined;
+  private readonly settings: TargetSettings;
   private readonly wrongKinds: Partial<Record<JsonKind, Misfit>> = {};
 
   constructor(field: Field, builder: ColumnBuilder, settings: TargetSettings, parent?: Target) {
@@ -62,6 +69,7 @@ export class Target {
     this.field = field;
     this.kind = SCANNED_KINDS.find((kind) => kind === type.kind) ?? 'other';
     this.builder = builder;
+    this.settings = settings;
     this.path = pathOf(field, parent);
     this.depth = parent ? parent.depth + 1 : 0;
     this.isGuess = field.inferred === true && settings.keepsRest;
@@ -79,6 +87,17 @@ export class Target {
     const named = this.children.filter((child) => parent || !settings.keepsRest || child.path !== REST_FIELD.name);
     this.members = type.kind === 'struct' ? new Members(named) : undefined;
     this.first = this.next = undefined;
+  }
+
+  /** Undefined once this struct has met too many: its keys are then data, which no order foretells. */
+  addStranger(source: DataView, start: number, end: number): Target | undefined {
+    const members = this.members!;
+    if (members.count >= this.children.length + MAX_STRANGERS || end - start > MAX_STRANGER_BYTES) return undefined;
+    const field: Field = { name: textOf(source, start, end), type: { kind: 'json' }, required: false };
+    const stranger = new Target(field, this.builder, this.settings, this);
+    stranger.isStranger = true;
+    members.add(stranger);
+    return stranger;
   }
 
   wrongKind(found: JsonKind): Misfit {
