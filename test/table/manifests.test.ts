@@ -16,7 +16,7 @@ const bigLong = avro.types.LongType.__with({
   compare: (a: bigint, b: bigint) => Number(a - b),
 });
 
-test('64-bit integers are written and read exactly as another Avro library does', () => {
+test('64-bit integers are written and read exactly as another Avro library does', async () => {
   const nearPowers = fc
     .tuple(fc.bigInt(0n, 62n), fc.bigInt(-2n, 2n), fc.constantFrom(1n, -1n))
     .map(([power, step, sign]) => sign * (2n ** power + step));
@@ -28,7 +28,7 @@ test('64-bit integers are written and read exactly as another Avro library does'
       expect(BigInt(new AvroInput(output.written).long())).toBe(value);
     }
   };
-  fc.assert(fc.property(fc.oneof(nearPowers, fc.bigInt(-(2n ** 63n), 2n ** 63n - 1n)), check), {
+  await fc.assert(fc.property(fc.oneof(nearPowers, fc.bigInt(-(2n ** 63n), 2n ** 63n - 1n)), check), {
     seed: 1,
     numRuns: 2000,
   });

@@ -79,9 +79,9 @@ async function trimMetadata(
 async function sweep(
   table: Table,
   options: UpkeepOptions,
-): Promise<Pick<UpkeepReport, 'expiredFilesDeleted' | 'orphansDeleted' | 'bytesDeleted' | 'uploadsAborted'>> {
+): Promise<Omit<UpkeepReport, 'manifestsMerged' | 'snapshotsExpired' | 'metadataFilesDeleted'>> {
   const { dryRun, mainTable, signal, alsoLive = async () => [], orphanAgeMs = DEFAULT_ORPHAN_AGE_MS } = options;
-  const { store, state } = table;
+  const { state } = table;
   if (!mayCollectGarbage(state))
     return { expiredFilesDeleted: 0, orphansDeleted: 0, bytesDeleted: 0, uploadsAborted: 0 };
   const oldBeforeMs = options.cutoffMs ?? table.runtime.now() - orphanAgeMs;
