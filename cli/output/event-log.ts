@@ -78,6 +78,9 @@ function levelOf(event: PipelineEvent): 'debug' | 'info' | 'warn' | undefined {
       return undefined;
     case 'backlogMeasured':
     case 'fileWritten':
+    case 'commitContested':
+    case 'watermarkSeen':
+    case 'roundEnded':
       return 'debug';
     case 'epochsCommitted':
       return event.rowCount + event.rejectCount > 0 ? 'info' : 'debug';
@@ -123,6 +126,12 @@ function describe(event: PipelineEvent): string {
       const rejects = event.rejectCount > 0 ? ` and ${formatCount(event.rejectCount, 'reject')}` : '';
       return `committed ${formatCount(event.rowCount, 'row')}${rejects} in ${Math.round(event.durationMs)} ms`;
     }
+    case 'commitContested':
+      return 'another writer committed first, so the commit is tried again';
+    case 'watermarkSeen':
+      return `complete up to ${new Date(event.watermarkMs).toISOString()}`;
+    case 'roundEnded':
+      return `${event.table}: the round left ${formatCount(event.fileCount, 'file')} at depth ${event.depth}`;
     case 'lanesRewound':
       return `reading again from the table's position: ${event.cause}`;
     case 'schemaChanged':

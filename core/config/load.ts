@@ -108,6 +108,7 @@ async function assemble(
     sink: sink.configured,
     compaction: compaction?.configured,
     limits,
+    http: { port: settings.http.port, host: settings.http.host, stallAfterMs: settings.http.stall_after },
   };
 }
 

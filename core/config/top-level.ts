@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { httpOptions } from './http.ts';
 import { limitsOptions } from './limits.ts';
 import { stringList } from './options.ts';
 
@@ -47,5 +48,6 @@ export const topLevelOptions = z.strictObject({
   sink: block.describe('Where rows go.'),
   compaction: block.describe('How files are merged afterwards.'),
   limits: limitsOptions.prefault({}).describe('What the process may use.'),
+  http: httpOptions.prefault({}).describe('The metrics and health pages of `varve run`.'),
   plugins: stringList.optional().describe('Modules that export your own components: paths, or package names.'),
 });

@@ -21,6 +21,7 @@ export interface Pipeline {
   sink: Configured<SinkDefinition>;
   compaction: Configured<CompactionDefinition> | undefined;
   limits: Limits;
+  http: HttpSettings;
 }
 
 export interface Configured<Definition extends Component> {
@@ -44,6 +45,13 @@ export interface Limits {
   memoryBytes: number;
   spillFolder: string;
   spillBytes: number;
+}
+
+/** For the command line's server. The engine does not look at it. */
+export interface HttpSettings {
+  port: number | undefined;
+  host: string | undefined;
+  stallAfterMs: number;
 }
 
 export function sourceOf({ source }: Pipeline): Configured<SourceDefinition> {
