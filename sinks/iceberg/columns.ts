@@ -22,7 +22,8 @@ export async function storedColumns(table: Table, state: TableState, pipelineNam
   return {
     learned: await readLearned(table, state, pipelineName),
     columns: state.layout().fields,
-    retired: retiredPaths(state),
+    // A REST catalog refuses a column that is named as a partition field is.
+    retired: [...retiredPaths(state), ...derivedPartitionNames(state)],
   };
 }
 
@@ -111,4 +112,10 @@ function retiredPaths(state: TableState): string[] {
   const current = new Set(pathsOf(state.layout().fields));
   const ever = new Set(state.metadata.schemas.flatMap((schema) => pathsOf(fieldsFromJson(schema))));
   return [...ever].filter((path) => !current.has(path));
+}
+
+function derivedPartitionNames({ specs }: TableState): string[] {
+  return specs
+    .flatMap((spec) => spec.fields)
+    .flatMap(({ name, transform }) => (transform.kind === 'identity' ? [] : name));
 }

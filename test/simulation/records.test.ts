@@ -173,6 +173,7 @@ describe('changing records', () => {
 
   test.each([
     ['past the cap', { max_columns: 3 }, { a: 1, b: 2 }, '{"b":2}'],
+    ['named as a partition field is', {}, { ts_day: 5 }, '{"ts_day":5}'],
     ['that differs only by case', {}, { TS: 5 }, '{"TS":5}'],
     ['that Iceberg could not tell from a nested one', {}, { a: { b: 1 }, 'a.b': 2 }, '{"a.b":2}'],
     [
