@@ -1,5 +1,5 @@
 import type { FileSettings } from '../../../core/table/layout.ts';
-import { sumOf } from '../../../core/parquet/write/chunk-metadata.ts';
+import { sumOf } from '../../../core/sum.ts';
 import { MiB } from '../../../core/units.ts';
 import type { ReadSizes, Rows } from './runs.ts';
 
@@ -7,7 +7,7 @@ import type { ReadSizes, Rows } from './runs.ts';
 export interface Budget {
   /** For all inputs that are open at once, rows that were sorted in memory included. */
   readBytes: number;
-  /** For rows that are sorted in memory. A buffer that grows leaves as much again behind. */
+  /** For rows that are sorted at once, before any output is open. A buffer that grows is held twice for a moment. */
   sortBytes: number;
   /** For the keys of equality deletes, before any rows are read. */
   deleteBytes: number;
@@ -32,7 +32,14 @@ export function budgetOf(memoryBytes: number, settings: FileSettings): Budget {
   const gatherBytes = Math.min(memoryBytes * 0.03, MAX_GATHER_BYTES);
   const writerBytes = rowGroupBytes * WRITER_BYTES_PER_ROW_GROUP_BYTE;
   const readBytes = memoryBytes - writerBytes - footerBytes - 2 * gatherBytes;
-  return { readBytes, sortBytes: readBytes / 2, deleteBytes: memoryBytes / 4, footerBytes, gatherBytes, rowGroupBytes };
+  return {
+    readBytes,
+    sortBytes: memoryBytes * 0.4,
+    deleteBytes: memoryBytes / 4,
+    footerBytes,
+    gatherBytes,
+    rowGroupBytes,
+  };
 }
 
 /** The least that reading these parts in turn takes. */
@@ -40,15 +47,15 @@ export function leastBytesFor(parts: readonly Rows[]): number {
   return heldBytesOf(parts) + MIN_STREAM_BYTES;
 }
 
-/** Shares out what pages and dictionaries leave. A window is held twice while the next one arrives, and so is a batch. */
+/** Shares out what pages and dictionaries leave. Most goes to windows, since each one costs a request for every column. */
 export function readSizesFor(inputs: readonly (readonly Rows[])[], readBytes: number): ReadSizes {
   const spareBytes = Math.max(
     (readBytes - sumOf(inputs, heldBytesOf)) / inputs.length,
     Math.min(MIN_STREAM_BYTES, readBytes),
   );
   return {
-    batchBytes: Math.min(spareBytes / 6, MAX_BATCH_BYTES),
-    fetchBytes: Math.min(spareBytes / 3, MAX_FETCH_BYTES),
+    batchBytes: Math.min(spareBytes / 8, MAX_BATCH_BYTES),
+    fetchBytes: Math.min(spareBytes * 0.6, MAX_FETCH_BYTES),
   };
 }
 

@@ -5,7 +5,7 @@ import { DataFileReader, type TableFiles } from '../../../core/table/data-file-r
 import type { DeletedRows } from '../../../core/table/deleted-rows.ts';
 import type { FooterMetadata } from '../../../core/table/footer-metadata.ts';
 import type { DataFile } from '../../../core/table/layout.ts';
-import { sumOf } from '../../../core/parquet/write/chunk-metadata.ts';
+import { sumOf } from '../../../core/sum.ts';
 import { KiB } from '../../../core/units.ts';
 import { isWorthCopying } from './copying.ts';
 import type { Job } from './job.ts';

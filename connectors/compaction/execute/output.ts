@@ -1,6 +1,6 @@
 import { takeBatch } from '../../../core/columns/take.ts';
 import type { EncodedRowGroup } from '../../../core/parquet/format.ts';
-import { MAX_PAGE_ROWS } from '../../../core/parquet/write/row-group-writer.ts';
+import { MAX_PAGE_ROWS } from '../../../core/parquet/write/page-levels.ts';
 import { Scratch } from '../../../core/parquet/write/scratch.ts';
 import { DataFileWriter, type DataFileWriterOptions } from '../../../core/table/data-file-writer.ts';
 import type { DataFile, PartitionValues } from '../../../core/table/layout.ts';

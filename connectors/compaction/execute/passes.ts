@@ -1,4 +1,4 @@
-import { sumOf } from '../../../core/parquet/write/chunk-metadata.ts';
+import { sumOf } from '../../../core/sum.ts';
 import { MiB } from '../../../core/units.ts';
 import { leastBytesFor, readSizesFor } from './budget.ts';
 import type { Merger } from './merge.ts';

@@ -1,6 +1,6 @@
 import PQueue from 'p-queue';
 import { VarveError } from '../../../core/errors.ts';
-import { sumOf } from '../../../core/parquet/write/chunk-metadata.ts';
+import { sumOf } from '../../../core/sum.ts';
 import type { Task, TaskContext } from '../../../core/pipeline/compaction.ts';
 import type { TableFiles } from '../../../core/table/data-file-reader.ts';
 import { findDeletedRows } from '../../../core/table/deletes.ts';
@@ -9,6 +9,7 @@ import type { DataFile, PartitionValues } from '../../../core/table/layout.ts';
 import { partitionKey } from '../../../core/table/partitioning.ts';
 import { MiB } from '../../../core/units.ts';
 import { budgetOf } from './budget.ts';
+import { garbageGuard } from './garbage.ts';
 import { Inputs, type FileRows } from './inputs.ts';
 import type { Job } from './job.ts';
 import { MergeOrder } from './keys.ts';
@@ -90,6 +91,7 @@ function jobOf(input: RewriteInput, { runtime, memoryBytes, signal }: TaskContex
   }
   const budget = budgetOf(memoryBytes, input.settings);
   const partition = sharedPartitionOf(input);
+  const guardGarbage = garbageGuard(memoryBytes);
   return {
     runtime,
     layout,
@@ -98,6 +100,7 @@ function jobOf(input: RewriteInput, { runtime, memoryBytes, signal }: TaskContex
     settings: { ...input.settings, rowGroupBytes: budget.rowGroupBytes },
     order: new MergeOrder(layout, partition !== undefined, range),
     async pause() {
+      guardGarbage();
       await runtime.breathe();
       signal.throwIfAborted();
     },

@@ -16,7 +16,7 @@ export interface SortedRows {
 
 const MAX_BATCH_ROWS = 20_000;
 
-/** Sorts as many rows at a time as fit. If that is all of them they stay in memory, and otherwise every run spills. */
+/** Sorts as many rows at a time as fit. Every run spills, unless there is only one and it leaves room for the merge. */
 export async function sortIntoRuns(job: Job, unsorted: readonly Rows[], spiller: Spiller): Promise<SortedRows> {
   const { layout, order, budget } = job;
   const buffer = new BatchBuffer(layout.fields);
@@ -32,12 +32,12 @@ export async function sortIntoRuns(job: Job, unsorted: readonly Rows[], spiller:
     buffer.clear();
   };
 
-  for await (const batch of readInTurn(unsorted, readSizesFor([unsorted], (budget.readBytes - budget.sortBytes) / 2))) {
+  for await (const batch of readInTurn(unsorted, readSizesFor([unsorted], budget.readBytes / 3))) {
     if (heldBytes() >= budget.sortBytes) await spill();
     buffer.append(batch);
     await job.pause();
   }
-  if (spilled.length > 0) await spill();
+  if (spilled.length > 0 || heldBytes() > budget.readBytes / 2) await spill();
   if (buffer.length === 0) return { runs: spilled.flat(), heldBytes: 0 };
   const { batch, rows } = sort();
   return { runs: [runInMemory(job, batch, rows, buffer.usedBytes)], heldBytes: heldBytes() };

@@ -1,6 +1,6 @@
 import type { ColumnBatch } from '../../../core/columns/batch.ts';
 import { VarveError } from '../../../core/errors.ts';
-import { sumOf } from '../../../core/parquet/write/chunk-metadata.ts';
+import { sumOf } from '../../../core/sum.ts';
 import { joinLocation } from '../../../core/storage/locations.ts';
 import type { ObjectStore } from '../../../core/storage/store.ts';
 import type { DataFile, FileSettings, TableLayout } from '../../../core/table/layout.ts';
@@ -18,7 +18,7 @@ const SPILL_SETTINGS: FileSettings = {
   rowGroupBytes: 2 * MiB,
   rowGroupMaxRows: 100_000,
   pageBytes: 64 * KiB,
-  compression: 'lz4',
+  compression: 'zstd',
   encodings: 'compatible',
   metadata: {},
 };

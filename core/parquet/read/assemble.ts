@@ -21,11 +21,12 @@ export function assemble(node: SchemaNode, length: number, rowsOf: (leaf: Leaf) 
   // Any leaf below a node tells the node's shape.
   const rows = rowsOf(firstLeaf(node));
   const validity = validityOf(node, rows, length);
-  if (node.leaf) return spread(node, rows, validity);
+  if (node.leaf) return spread(node, rows, validity, length);
   if (node.field.type.kind === 'struct') {
     return { layout: 'struct', validity, children: node.children.map((child) => assemble(child, length, rowsOf)) };
   }
-  const offsets = offsetsOf(node, rows, length);
+  const offsets = new Int32Array(length + 1);
+  offsets[length] = markStarts(node, rows, offsets);
   const elements = assemble(node.children[0], offsets[length], rowsOf);
   return { layout: 'list', validity, offsets, elements } satisfies ListColumn;
 }
@@ -35,47 +36,65 @@ function firstLeaf(node: SchemaNode): Leaf {
 }
 
 function validityOf(node: SchemaNode, rows: LeafRows, length: number): Uint8Array | undefined {
-  const { entryCount, definitions, repetitions } = rows;
+  const hasValueInEachSlot = rows.valueCount === length && firstLeaf(node).maxRepetition === node.repetition;
+  if (hasValueInEachSlot) return undefined;
+  const validity = new Uint8Array(length + 1);
+  if (markSlots(node, rows, validity) !== length) throw shapesDiffer(node);
+  const slots = validity.subarray(0, length);
+  return slots.includes(0) ? slots : undefined;
+}
+
+// Nulls and list lengths fall unpredictably, so the loops below write at every entry, and move on only at some. Hence
+// their arrays have a place to spare.
+
+/** 1 if `a <= b`, and 0 if not. */
+function atMost(a: number, b: number): number {
+  return (a - b - 1) >>> 31;
+}
+
+/** Returns how many slots there are. */
+function markSlots(node: SchemaNode, { entryCount, definitions, repetitions }: LeafRows, validity: Uint8Array): number {
   const { repetition, slotDefinition, definition } = node;
-  if (!repetitions && !definitions) return undefined;
-  const validity = new Uint8Array(length);
   let slot = 0;
   for (let entry = 0; entry < entryCount; entry++) {
     const level = definitions ? definitions[entry] : definition;
-    if (level < slotDefinition || (repetitions && repetitions[entry] > repetition)) continue;
-    validity[slot++] = level >= definition ? 1 : 0;
+    validity[slot] = atMost(definition, level);
+    slot += atMost(slotDefinition, level) & (repetitions ? atMost(repetitions[entry], repetition) : 1);
   }
-  if (slot !== length) throw shapesDiffer(node);
-  return validity.includes(0) ? validity : undefined;
+  return slot;
 }
 
-function offsetsOf(list: SchemaNode, { entryCount, definitions, repetitions }: LeafRows, length: number): Int32Array {
+/** Fills in where each list starts, and returns how many elements there are. */
+function markStarts(list: SchemaNode, { entryCount, definitions, repetitions }: LeafRows, offsets: Int32Array): number {
   const element = list.children[0];
-  const offsets = new Int32Array(length + 1);
   let slot = 0;
   let elementCount = 0;
   for (let entry = 0; entry < entryCount; entry++) {
     const level = definitions ? definitions[entry] : element.slotDefinition;
     const repetition = repetitions![entry];
-    if (repetition <= list.repetition && level >= list.slotDefinition) offsets[slot++] = elementCount;
-    if (repetition <= element.repetition && level >= element.slotDefinition) elementCount++;
+    offsets[slot] = elementCount;
+    slot += atMost(repetition, list.repetition) & atMost(list.slotDefinition, level);
+    elementCount += atMost(repetition, element.repetition) & atMost(element.slotDefinition, level);
   }
-  offsets[length] = elementCount;
-  return offsets;
+  return elementCount;
 }
 
 /** Puts each value in its slot. */
-function spread(node: SchemaNode, rows: LeafRows, validity: Uint8Array | undefined): Column {
-  if (!rows.values) return nullColumn(node.field.type, validity?.length ?? 0);
-  if (!validity) return rows.values;
-  const sources = new Int32Array(validity.length);
+function spread(node: SchemaNode, rows: LeafRows, validity: Uint8Array | undefined, length: number): Column {
+  if (!rows.values) return nullColumn(node.field.type, length);
+  const sources = validity && new Int32Array(length);
+  if ((sources ? numberValues(validity, sources) : length) !== rows.valueCount) throw shapesDiffer(node);
+  return sources ? { ...takeColumn(rows.values, sources), validity } : rows.values;
+}
+
+/** Gives each slot the index of its value, and returns how many values there are. */
+function numberValues(validity: Uint8Array, sources: Int32Array): number {
   let next = 0;
   for (let slot = 0; slot < sources.length; slot++) {
     sources[slot] = next * validity[slot];
     next += validity[slot];
   }
-  if (next !== rows.valueCount) throw shapesDiffer(node);
-  return { ...takeColumn(rows.values, sources), validity };
+  return next;
 }
 
 function shapesDiffer(node: SchemaNode): Error {

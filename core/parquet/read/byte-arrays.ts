@@ -11,30 +11,35 @@ const MAX_EXPANDED_BYTES = GiB;
 
 /** A column with one entry for each row. */
 export function columnOfEntries(entries: ByteEntries): BytesColumn {
-  const codes = new Int32Array(entries.offsets.length - 1);
-  for (let row = 0; row < codes.length; row++) codes[row] = row;
-  return { layout: 'bytes', validity: undefined, codes, entries };
+  return { layout: 'bytes', validity: undefined, codes: multiplesOf(1, entries.offsets.length - 1), entries };
 }
 
 export function fixedEntries(bytes: Uint8Array, count: number, width: number): ByteEntries {
-  const offsets = new Int32Array(count + 1);
-  for (let index = 1; index <= count; index++) offsets[index] = index * width;
-  return { offsets, bytes };
+  return { offsets: multiplesOf(width, count + 1), bytes };
+}
+
+function multiplesOf(step: number, count: number): Int32Array {
+  const multiples = new Int32Array(count);
+  for (let index = 0; index < count; index++) multiples[index] = index * step;
+  return multiples;
 }
 
 /** PLAIN: each value follows its length. */
 export function readPlainEntries(cursor: ByteCursor, count: number): ByteEntries {
   if (count * LENGTH_BYTES > cursor.remaining) throw unreadable('a page is shorter than its values need');
-  const { view } = cursor;
   const offsets = new Int32Array(count + 1);
-  let end = cursor.at;
-  for (let index = 0; index < count; index++) {
-    const length = view.getUint32(end, true);
-    offsets[index + 1] = offsets[index] + length;
-    end += LENGTH_BYTES + length;
-  }
-  const source = cursor.take(end - cursor.at);
+  const source = cursor.take(walkLengths(cursor.view, cursor.at, offsets) - cursor.at);
   return { offsets, bytes: withoutLengths(viewOf(source), offsets) };
+}
+
+/** Fills in the offsets, and returns where the last value ends. */
+function walkLengths(view: DataView, at: number, offsets: Int32Array): number {
+  for (let index = 1; index < offsets.length; index++) {
+    const length = view.getUint32(at, true);
+    offsets[index] = offsets[index - 1] + length;
+    at += LENGTH_BYTES + length;
+  }
+  return at;
 }
 
 function withoutLengths(source: DataView, offsets: Int32Array): Uint8Array {

@@ -1,19 +1,15 @@
 import type { Column } from '../../columns/batch.ts';
 import { bufferFor } from '../../columns/column-buffer.ts';
-import { grown } from '../../columns/grow.ts';
-import { formatCount } from '../../units.ts';
 import { decompress } from '../codecs.ts';
 import { Encoding, PageType, type ColumnMetaData, type PageHeader } from '../format.ts';
 import type { LeafRows } from './assemble.ts';
 import { isCount, unreadable } from './damage.ts';
+import { LevelReader } from './levels.ts';
 import { entryCountOf, openDataPage, readPageBody, readPageHeader, type DataPage } from './pages.ts';
 import type { RangeStream } from './ranges.ts';
 import type { Leaf } from './schema.ts';
-import { allBelow, dictionaryDecoder, valueDecoder, type Dictionary, type ValueDecoder } from './values.ts';
+import { dictionaryDecoder, valueDecoder, type Dictionary, type ValueDecoder } from './values.ts';
 
-/** A few bytes of runs can claim any number of list elements. */
-const MAX_BATCH_ENTRIES = 2 ** 25;
-const LOOKAHEAD_ENTRIES = 4096;
 const SKIP_ROWS = 4096;
 
 /** Decodes one column chunk some rows at a time, holding one page and the dictionary. */
@@ -29,11 +25,7 @@ export class ChunkReader {
   private decodeValues: ValueDecoder | undefined;
   private leftInPage = 0;
   private leftInChunk: number;
-  /** Repetition levels of the page that are decoded but not handed out. A row ends only where the next one starts. */
-  private ahead: Int32Array = new Int32Array(0);
-  private lookahead: Int32Array | undefined;
-  private definitions: Int32Array = new Int32Array(0);
-  private repetitions: Int32Array = new Int32Array(0);
+  private readonly levels: LevelReader;
   private codes: Int32Array = new Int32Array(0);
 
   /** The streams hold whole pages, and the first data page starts a row. */
@@ -41,6 +33,7 @@ export class ChunkReader {
     this.leaf = leaf;
     this.meta = meta;
     this.streams = streams;
+    this.levels = new LevelReader(leaf);
     this.leftInChunk = meta.num_values;
   }
 
@@ -58,20 +51,20 @@ export class ChunkReader {
       valueCount: 0,
     };
     const pieces: Piece[] = [];
-    const isRepeated = this.leaf.maxRepetition > 0;
-    const left = { rows: rowCount };
-    while (left.rows > 0 || isRepeated) {
+    const { levels } = this;
+    levels.rowsLeft = rowCount;
+    // Inside a list, the last row may go on in the next page.
+    while (levels.rowsLeft > 0 || this.leaf.maxRepetition > 0) {
       if (this.leftInPage === 0 && !(await this.nextPage(0))) break;
-      const count = isRepeated ? this.readRepetitions(rows, left) : Math.min(left.rows, this.leftInPage);
+      const count = levels.readRepetitions(this.page.repetitions, rows, this.leftInPage);
       if (count === 0) break;
-      if (!isRepeated) left.rows -= count;
-      const valueCount = this.readDefinitions(rows, count);
+      const valueCount = levels.readDefinitions(this.page.definitions, rows, count);
       if (valueCount > 0) pieces.push({ column: this.readValues(valueCount), length: valueCount });
       rows.entryCount += count;
       rows.valueCount += valueCount;
       this.leftInPage -= count;
     }
-    if (left.rows > 0) throw unreadable('it has fewer rows than its row group');
+    if (levels.rowsLeft > 0) throw unreadable('it has fewer rows than its row group');
     rows.values = this.join(pieces);
     return rows;
   }
@@ -133,56 +126,6 @@ export class ChunkReader {
     return { values: valueDecoder(this.leaf, Encoding.PLAIN, bytes)(length), length };
   }
 
-  /** Takes entries of this page up to the start of the first row that is not wanted, and returns how many. */
-  private readRepetitions(rows: LeafRows, left: { rows: number }): number {
-    let count = 0;
-    while (count < this.leftInPage) {
-      if (this.ahead.length === 0) this.lookAhead(this.leftInPage - count);
-      const { ahead } = this;
-      if (rows.entryCount + count === 0 && ahead[0] !== 0) throw unreadable('its first value continues a list');
-      let taken = 0;
-      let rowsLeft = left.rows;
-      for (; taken < ahead.length && (rowsLeft > 0 || ahead[taken] !== 0); taken++)
-        rowsLeft -= Number(ahead[taken] === 0);
-      left.rows = rowsLeft;
-      const end = rows.entryCount + count + taken;
-      if (end > MAX_BATCH_ENTRIES)
-        throw unreadable(`a few of its rows hold more than ${formatCount(MAX_BATCH_ENTRIES, 'element')}`);
-      if (end > this.repetitions.length) this.repetitions = grown(this.repetitions, end);
-      this.repetitions.set(ahead.subarray(0, taken), end - taken);
-      this.ahead = ahead.subarray(taken);
-      count += taken;
-      if (this.ahead.length > 0) break;
-    }
-    rows.repetitions = this.repetitions;
-    return count;
-  }
-
-  private lookAhead(available: number): void {
-    this.lookahead ??= new Int32Array(LOOKAHEAD_ENTRIES);
-    this.ahead = this.lookahead.subarray(0, available);
-    this.page.repetitions!.read(this.ahead, 0, this.ahead.length);
-    if (!allBelow(this.ahead, 0, this.ahead.length, this.leaf.maxRepetition + 1)) throw levelTooHigh();
-  }
-
-  /** Returns how many of the entries are values. Levels are written out only once one of them is not. */
-  private readDefinitions(rows: LeafRows, count: number): number {
-    const decoder = this.page.definitions;
-    const most = this.leaf.maxDefinition;
-    if (!decoder || (!rows.definitions && decoder.passRepeats(most, count))) return count;
-    const start = rows.entryCount;
-    const end = start + count;
-    if (end > this.definitions.length) this.definitions = grown(this.definitions, end);
-    const { definitions } = this;
-    if (!rows.definitions) definitions.fill(most, 0, start);
-    rows.definitions = definitions;
-    decoder.read(definitions, start, end);
-    if (!allBelow(definitions, start, end, most + 1)) throw levelTooHigh();
-    let valueCount = 0;
-    for (let entry = start; entry < end; entry++) valueCount += Number(definitions[entry] === most);
-    return valueCount;
-  }
-
   private readValues(count: number): Column {
     return (this.decodeValues ??= this.openValues())(count);
   }
@@ -228,8 +171,4 @@ interface DictionaryPage {
 interface Piece {
   column: Column;
   length: number;
-}
-
-function levelTooHigh(): Error {
-  return unreadable('a page has a level that its schema does not allow');
 }

@@ -1,6 +1,13 @@
 // From physical values to varve's layouts. The columns here have no nulls, and one entry for each row.
 import { isUtf8 } from 'node:buffer';
-import { viewOf, wordsOf, type BytesColumn, type Column, type NumberColumn } from '../../columns/batch.ts';
+import {
+  viewOf,
+  wordsOf,
+  type ByteEntries,
+  type BytesColumn,
+  type Column,
+  type NumberColumn,
+} from '../../columns/batch.ts';
 import { conformColumn } from '../../columns/conform.ts';
 import { WIDE_DECIMAL_BYTES } from '../../columns/types.ts';
 import { columnOfEntries, fixedEntries } from './byte-arrays.ts';
@@ -115,12 +122,13 @@ function signExtend({ codes, entries: { offsets, bytes } }: BytesColumn, width: 
   return extended;
 }
 
-/** All entries are checked in one call, and then none may start inside a character. */
 export function checkedText(stored: Column): Column {
-  const { offsets, bytes } = (stored as BytesColumn).entries;
-  let isValid = isUtf8(bytes);
-  for (let entry = 0; isValid && offsets[entry] < bytes.length; entry++)
-    isValid = (bytes[offsets[entry]] & 0xc0) !== 0x80;
-  if (!isValid) throw unreadable('it holds text that is not UTF-8', 'store such values in a binary column');
-  return stored;
+  const { entries } = stored as BytesColumn;
+  if (isUtf8(entries.bytes) && startsOnCharacters(entries)) return stored;
+  throw unreadable('it holds text that is not UTF-8', 'store such values in a binary column');
+}
+
+function startsOnCharacters({ offsets, bytes }: ByteEntries): boolean {
+  for (let entry = 0; offsets[entry] < bytes.length; entry++) if ((bytes[offsets[entry]] & 0xc0) === 0x80) return false;
+  return true;
 }

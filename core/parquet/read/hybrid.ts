@@ -82,3 +82,9 @@ export class BitPackedDecoder {
     return false;
   }
 }
+
+/** Whether the values are all from 0 up to `limit`. */
+export function allBelow(values: Int32Array, limit: number): boolean {
+  for (let at = 0; at < values.length; at++) if (values[at] >>> 0 >= limit) return false;
+  return true;
+}

@@ -56,7 +56,7 @@ export function missingFile(): Error {
 }
 
 /** The next window is asked for when this share of the present one is left. */
-const PREFETCH_SHARE = 0.25;
+const PREFETCH_SHARE = 0.15;
 
 /** Walks a range from its start, holding about one window of it at a time. */
 export class RangeStream {
@@ -99,6 +99,8 @@ export class RangeStream {
     this.held = this.held.subarray(length);
     const isLow = this.held.length < Math.min(this.windowBytes * PREFETCH_SHARE, this.remaining);
     if (!isLow || this.next) return;
+    // A copy of its end lets go of the window.
+    this.held = this.held.slice();
     this.next = this.fetch(0);
     // A failure is thrown when the bytes are wanted, which may be never.
     this.next.catch(() => {});

@@ -12,7 +12,7 @@ import { ByteCursor } from './byte-cursor.ts';
 import { INT96_BYTES } from './convert.ts';
 import { unreadable } from './damage.ts';
 import { DeltaDecoder } from './delta.ts';
-import { HybridDecoder } from './hybrid.ts';
+import { allBelow, HybridDecoder } from './hybrid.ts';
 import type { Leaf } from './schema.ts';
 
 /** Gives the next values of a page. */
@@ -48,16 +48,9 @@ export function dictionaryDecoder(
   return (count) => {
     const codes = values.layout === 'bytes' ? new Int32Array(count) : scratch(count);
     decoder.read(codes, 0, count);
-    if (!allBelow(codes, 0, count, length)) throw unreadable(`a page points past its dictionary of ${length} values`);
+    if (!allBelow(codes, length)) throw unreadable(`a page points past its dictionary of ${length} values`);
     return values.layout === 'bytes' ? { ...values, codes } : takeColumn(values, codes);
   };
-}
-
-/** Whether the values are all from 0 up to `limit`. */
-export function allBelow(values: Int32Array, start: number, end: number, limit: number): boolean {
-  let signs = 0;
-  for (let at = start; at < end; at++) signs |= values[at] | (limit - 1 - values[at]);
-  return signs >= 0;
 }
 
 /** Undefined for BYTE_ARRAY and BOOLEAN. */

@@ -278,12 +278,13 @@ describe('a task that fails', () => {
     const store = memoryStore();
     let readsLeft = Infinity;
     const read = async (location: string, range: any) => {
-      if (readsLeft-- === 0) throw new VarveError('unavailable', 'no answer');
+      const isInput = location === file.location || location.startsWith('/spill/');
+      if (isInput && readsLeft-- === 0) throw new VarveError('unavailable', 'no answer');
       return store.read(location, range);
     };
     const lake = openLake({ ...store, read });
     const file = await lake.write(layout, rowsWith(shuffled(10_000)));
-    for (const reads of upTo(5, 0, 4)) {
+    for (const reads of upTo(6)) {
       readsLeft = reads;
       await expect(lake.rewrite(layout, [file], options)).rejects.toMatchObject({ kind: 'unavailable' });
       await expectNoTrace(lake, file.location);
