@@ -3,9 +3,10 @@ import { Caps } from '../connectors/compaction/caps.ts';
 import { sortCompaction } from '../connectors/compaction/compaction.ts';
 import { loadPolicy } from '../connectors/compaction/load-policy.ts';
 import type { CompactionOptions } from '../connectors/compaction/options.ts';
+import { Outlook } from '../connectors/compaction/outlook.ts';
 import { bytesOf } from '../connectors/compaction/plan/measures.ts';
 import { labelOf } from '../connectors/compaction/plan/partitions.ts';
-import { compactTable, mayRewrite, previewTable, type RoundRequest } from '../connectors/compaction/round.ts';
+import { compactTable, mayRewrite, type RoundRequest } from '../connectors/compaction/round.ts';
 import type { Shard } from '../connectors/compaction/scope.ts';
 import { parseByteSize, parseDuration } from '../core/config/options.ts';
 import { errorFromData, VarveError } from '../core/errors.ts';
@@ -16,6 +17,7 @@ import { formatBytes, SECOND_MS } from '../core/units.ts';
 import { withTables, type OpenedTables } from './open-table.ts';
 import { describeCompaction, describePreview, type TablePreview, type TableRound } from './output/compact-report.ts';
 import { action, type Session } from './session.ts';
+import { withTelemetry } from './telemetry.ts';
 
 /** With no ingest to share the threads with, finishing sooner is worth a few short files. */
 const LEAST_PART_SHARE = 1 / 8;
@@ -50,7 +52,9 @@ async function compact(session: Session, target: string, flags: CompactFlags): P
       const tables = await previewTables(opened, flags);
       return output.result({ dryRun: true, tables }, tables.flatMap(describePreview));
     }
-    const tables = await compactTables(session, opened, flags, session.stopSignal());
+    const tables = await withTelemetry(session, opened.pipeline, (observed) =>
+      compactTables(observed, opened, flags, session.stopSignal()),
+    );
     output.result({ dryRun: false, tables }, tables.flatMap(describeCompaction));
     const failure = tables.flatMap((table) => table.compaction?.failures ?? []).at(0);
     if (failure) throw errorFromData(failure);
@@ -92,7 +96,7 @@ async function previewTables(opened: OpenedTables, flags: CompactFlags): Promise
   const request = await requestOf(opened, flags);
   const previews: TablePreview[] = [];
   for (const target of opened.tables) {
-    const preview = mayRewrite(target) ? await previewTable(target, request) : undefined;
+    const preview = mayRewrite(target) ? await new Outlook(target, request).preview() : undefined;
     const compaction = preview && {
       ...preview,
       bytesToRewrite: bytesOf(preview.tasks),

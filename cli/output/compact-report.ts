@@ -88,7 +88,8 @@ function describeUpkeep(label: string, upkeep: UpkeepReport | undefined): string
     .filter(([count]) => count > 0)
     .map(([count, noun, fate]) => `${formatCount(count, noun)} ${fate}`);
   if (upkeep.bytesDeleted > 0) done.push(`${formatBytes(upkeep.bytesDeleted)} freed`);
-  return done.length > 0 ? [`${label}: ${done.join(', ')}.`] : [];
+  const lines = done.length > 0 ? [`${label}: ${done.join(', ')}.`] : [];
+  return upkeep.warning ? [...lines, `Upkeep is incomplete: ${upkeep.warning}`] : lines;
 }
 
 function titled(table: string, lines: readonly string[]): string[] {

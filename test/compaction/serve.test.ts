@@ -74,7 +74,10 @@ test('a failed round is logged, and the next one runs', async () => {
   const { start, fileCountAfter, calls, events } = await service();
   void start({ around: (run) => (calls.length === 1 ? Promise.reject(new VarveError('denied', 'disk full')) : run()) });
   expect(await fileCountAfter(16 * MINUTE_MS)).toBe(6);
-  expect(events).toMatchObject([{ level: 'warn', message: expect.stringContaining('disk full') }]);
+  expect(events).toMatchObject([
+    { level: 'warn', message: expect.stringContaining('disk full') },
+    { type: 'roundEnded', failureCount: 1 },
+  ]);
   expect(await fileCountAfter(15 * MINUTE_MS)).toBe(1);
 });
 
@@ -92,7 +95,7 @@ test("a user's policy decides in place of the default", async () => {
   const { start, fileCountAfter, events } = await service({ policy: join(folderWith({ 'p.mjs': source }), 'p.mjs') });
   void start();
   await expect.poll(() => fileCountAfter(15 * MINUTE_MS)).toBe(4);
-  expect(events).toMatchObject([{ filesIn: 3 }]);
+  expect(events.filter(({ type }) => type === 'filesCompacted')).toMatchObject([{ filesIn: 3 }]);
 });
 
 test('a policy that cannot be loaded stops the service at once', async () => {
