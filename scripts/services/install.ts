@@ -11,6 +11,7 @@ export const PYTHON: string = join(SERVICES_HOME, 'python/bin/python');
 const ICEBERG = '1.12.0';
 const KAFKA = '4.4.0';
 const MINIO = 'minio-server=2025.01.20.14.49.07';
+const PROMETHEUS = 'prometheus=2.34.0';
 const LOGGER = 'org.slf4j:slf4j-simple:1.7.36';
 
 /** Maven coordinates, as group:artifact:version[:classifier], by the folder that they go to. */
@@ -45,7 +46,7 @@ const PREREQUISITES = {
   java: 'a JDK, version 17 or 21',
   mvn: 'Apache Maven',
   python3: 'Python 3.10 or later',
-  micromamba: 'micromamba, or put minio on the PATH',
+  micromamba: 'micromamba, or put minio and prometheus on the PATH',
 };
 
 /** Installs the servers that are missing or out of date. */
@@ -53,19 +54,12 @@ export async function installServers(): Promise<void> {
   requireTool('java');
   await installJars('kafka');
   await installJars('rest');
-  if (findOnPath('minio')) return;
-  await installOnce('minio', MINIO, (folder) =>
-    run(requireTool('micromamba'), [
-      'create',
-      '--yes',
-      '--quiet',
-      '--prefix',
-      folder,
-      '--channel',
-      'conda-forge',
-      MINIO,
-    ]),
-  );
+  await installProgram('minio', MINIO);
+}
+
+/** Returns the command. */
+export function installPrometheus(): Promise<string> {
+  return installProgram('prometheus', PROMETHEUS);
 }
 
 /** Installs the other engines and clients that tests check varve against. */
@@ -93,6 +87,25 @@ export async function run(command: string, args: string[]): Promise<void> {
     // Maven explains itself on standard output.
     throw new VarveError('unavailable', `${messageOf(error)}${error.stdout ?? ''}`, { cause: error });
   });
+}
+
+/** From conda-forge, unless it is on the PATH. Returns the command. */
+async function installProgram(name: string, spec: string): Promise<string> {
+  const found = findOnPath(name);
+  if (found) return found;
+  await installOnce(name, spec, (folder) =>
+    run(requireTool('micromamba'), [
+      'create',
+      '--yes',
+      '--quiet',
+      '--prefix',
+      folder,
+      '--channel',
+      'conda-forge',
+      spec,
+    ]),
+  );
+  return join(SERVICES_HOME, name, 'bin', name);
 }
 
 function installJars(set: JarSet): Promise<void> {
