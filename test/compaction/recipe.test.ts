@@ -12,7 +12,8 @@ import { s3Location, services, uniqueName } from '../support/services.ts';
 import { range } from './lake.ts';
 
 const SEAM = { id: 2880, ms: Date.UTC(2026, 0, 3) };
-const record = (id) => JSON.stringify({ id, ts: SEAM.ms + (id - SEAM.id) * 60_000 });
+// Live files all span the same hour, so that a round soon has reason to merge them.
+const record = (id) => JSON.stringify({ id, ts: SEAM.ms + ((id - SEAM.id) % 60) * 60_000 - Number(id < SEAM.id) });
 
 test("the manual's backfill is exact across the seam, while live ingest commits and compacts", async () => {
   const manual = readFileSync(join(import.meta.dirname, '../../docs/compaction.md'), 'utf8');
