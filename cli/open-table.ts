@@ -38,7 +38,7 @@ export async function withTables<T>(
   }
 }
 
-function isPipelineFile(target: string): boolean {
+export function isPipelineFile(target: string): boolean {
   if (/^\w+:\/\//.test(target)) return false;
   const found = statSync(target, { throwIfNoEntry: false });
   return found ? !found.isDirectory() : /\.(ya?ml|json)$/i.test(target);

@@ -6,7 +6,7 @@ import { rowsOf, type Row } from '../core/columns/values.ts';
 import { nodeRuntime } from '../core/node-runtime.ts';
 import type { Decoded, FormatDefinition, NewFieldPolicy } from '../core/pipeline/format.ts';
 import { TOMBSTONE, type RawBatch } from '../core/pipeline/source.ts';
-import { rawBatchOf } from './raw-batch.ts';
+import { rawBatchOf } from '../core/pipeline/raw-batch.ts';
 
 type Bytes = Uint8Array | string;
 

@@ -2,7 +2,7 @@ import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { avroFormat } from '../../connectors/formats/avro/format.ts';
 import { rowsOf } from '../../core/columns/values.ts';
-import { rawBatchOf } from '../../testing/raw-batch.ts';
+import { rawBatchOf } from '../../core/pipeline/raw-batch.ts';
 import { typesOf } from '../support/decoding.ts';
 import { avroEncoder, avroRecord, exact, openAvro, openFormat, stored } from '../support/schemas.ts';
 

@@ -3,7 +3,7 @@ import { avroFormat } from '../../connectors/formats/avro/format.ts';
 import { jsonFormat } from '../../connectors/formats/json/format.ts';
 import { protobufFormat } from '../../connectors/formats/protobuf/format.ts';
 import { REST_FIELD } from '../../core/columns/types.ts';
-import { rawBatchOf } from '../../testing/raw-batch.ts';
+import { rawBatchOf } from '../../core/pipeline/raw-batch.ts';
 import { plainRows, typesOf } from '../support/decoding.ts';
 import { framed, TestRegistry } from '../support/registry.ts';
 import { avroEncoder, avroRecord, openFormat, stored } from '../support/schemas.ts';

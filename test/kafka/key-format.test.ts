@@ -2,7 +2,7 @@ import { afterAll, expect, test } from 'vitest';
 import { keyFormatOptions, keyType, openKeyFormat } from '../../connectors/kafka/key-format.ts';
 import { toPlain } from '../../core/columns/text.ts';
 import { valueAt } from '../../core/columns/values.ts';
-import { rawBatchOf } from '../../testing/raw-batch.ts';
+import { rawBatchOf } from '../../core/pipeline/raw-batch.ts';
 import { framed, TestRegistry } from '../support/registry.ts';
 import { avroRecord, contextIn, exact } from '../support/schemas.ts';
 

@@ -1,1 +1,1 @@
-export { rawBatchOf } from '../../testing/raw-batch.ts';
+export { rawBatchOf } from '../../core/pipeline/raw-batch.ts';

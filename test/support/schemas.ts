@@ -6,7 +6,7 @@ import { protobufFormat } from '../../connectors/formats/protobuf/format.ts';
 import { nodeRuntime } from '../../core/node-runtime.ts';
 import type { Context } from '../../core/pipeline/component.ts';
 import type { Format, FormatDefinition } from '../../core/pipeline/format.ts';
-import { rawBatchOf } from '../../testing/raw-batch.ts';
+import { rawBatchOf } from '../../core/pipeline/raw-batch.ts';
 import { decodeLearning, fieldsOf, plainRows, typesOf } from './decoding.ts';
 import { folderWith } from './files.ts';
 
