@@ -1,5 +1,6 @@
 import type { ColumnBatch } from './batch.ts';
-import { bufferFor, type ColumnBuffer } from './column-buffer.ts';
+import type { ColumnBuffer } from './buffer-base.ts';
+import { bufferFor } from './column-buffer.ts';
 import type { Field } from './types.ts';
 
 /**

@@ -46,7 +46,11 @@ export function compareBytes(
 ): number {
   const shared = Math.min(aEnd - aStart, bEnd - bStart);
   let at = 0;
-  while (at + WORD_BYTES <= shared && a.getInt32(aStart + at, true) === b.getInt32(bStart + at, true)) at += WORD_BYTES;
+  for (; at + WORD_BYTES <= shared; at += WORD_BYTES) {
+    const aWord = a.getUint32(aStart + at);
+    const bWord = b.getUint32(bStart + at);
+    if (aWord !== bWord) return aWord < bWord ? -1 : 1;
+  }
   for (; at < shared; at++) {
     const order = a.getUint8(aStart + at) - b.getUint8(bStart + at);
     if (order !== 0) return order;

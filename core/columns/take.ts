@@ -85,8 +85,20 @@ function takeWords(words: Int32Array, rows: Int32Array, taken: Int32Array): Int3
   return taken;
 }
 
+/** Unrolled, which measured several times faster: V8 inlines the plain loop into callers that it never fully optimizes. */
 function takeDoubles(values: Float64Array, rows: Int32Array, taken: Float64Array): void {
-  for (let index = 0; index < rows.length; index++) taken[index] = values[rows[index]];
+  const oddCount = rows.length % 4;
+  for (let index = 0; index < oddCount; index++) taken[index] = values[rows[index]];
+  for (let index = oddCount; index < rows.length; index += 4) {
+    const first = values[rows[index]];
+    const second = values[rows[index + 1]];
+    const third = values[rows[index + 2]];
+    const fourth = values[rows[index + 3]];
+    taken[index] = first;
+    taken[index + 1] = second;
+    taken[index + 2] = third;
+    taken[index + 3] = fourth;
+  }
 }
 
 function takeWordPairs(words: Int32Array, rows: Int32Array, taken: Int32Array): void {

@@ -18,6 +18,9 @@ export const MAX_PAGE_BYTES = GiB;
 
 const ZSTD_OPTIONS = { params: { [zlib.constants.ZSTD_c_compressionLevel]: 1 } };
 const SPARE_SHARE = 1 / 32;
+const MAX_BARE_BYTES = 64;
+const ZSTD_MAGIC = [0x28, 0xb5, 0x2f, 0xfd];
+const ZSTD_SINGLE_SEGMENT = 0x20;
 const LZ4_SIZE_BYTES = 4;
 const HADOOP_HEADER_BYTES = 8;
 
@@ -32,6 +35,7 @@ export function compress(codec: number, bytes: Uint8Array, likelyShare = 1): Uin
   const chunkSize = Math.ceil(bytes.length * (likelyShare + SPARE_SHARE)) + zlib.constants.Z_MIN_CHUNK;
   switch (codec) {
     case Codec.ZSTD:
+      if (bytes.length <= MAX_BARE_BYTES) return bareZstdFrame(bytes);
       return zlib.zstdCompressSync(bytes, { ...ZSTD_OPTIONS, pledgedSrcSize: bytes.length, chunkSize });
     case Codec.SNAPPY:
       return snappy().compressSync(bytes);
@@ -87,6 +91,12 @@ function expand(codec: number, bytes: Uint8Array, size: number): Uint8Array {
         fix: 'rewrite the file with zstd, snappy, gzip or lz4',
       });
   }
+}
+
+/** A frame with one block that is stored as it is. On a tiny page, zstd takes long to start and gains nothing. */
+function bareZstdFrame(bytes: Uint8Array): Uint8Array {
+  const lastRawBlock = (bytes.length << 3) | 1;
+  return Uint8Array.of(...ZSTD_MAGIC, ZSTD_SINGLE_SEGMENT, bytes.length, lastRawBlock, lastRawBlock >> 8, 0, ...bytes);
 }
 
 function snappySize(bytes: Uint8Array): number {

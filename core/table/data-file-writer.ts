@@ -6,7 +6,7 @@ import { VarveError } from '../errors.ts';
 import type { EncodedRowGroup, SortingColumn } from '../parquet/format.ts';
 import type { Leaf } from '../parquet/schema.ts';
 import { ParquetWriter } from '../parquet/write/file-writer.ts';
-import { MAX_PAGE_ROWS } from '../parquet/write/row-group-writer.ts';
+import { MAX_PAGE_ROWS } from '../parquet/write/page-levels.ts';
 import { Scratch } from '../parquet/write/scratch.ts';
 import type { Runtime } from '../runtime.ts';
 import type { ObjectStore, Upload } from '../storage/store.ts';

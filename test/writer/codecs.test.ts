@@ -12,6 +12,13 @@ describe.each(Object.entries(CODECS))('%s', (_, codec) => {
     expect(Buffer.compare(decompress(codec, compressed, page.length), page)).toBe(0);
   });
 
+  test('gives back tiny pages', () => {
+    for (let size = 1; size < 80; size++) {
+      const tiny = page.slice(0, size);
+      expect(decompress(codec, compress(codec, tiny), size)).toEqual(tiny);
+    }
+  });
+
   test.each([100, 100_001, -1, 2 ** 31 - 1])('refuses a page that wrongly claims %i bytes', (size) => {
     expect(() => decompress(codec, compressed, size)).toThrow(expect.objectContaining({ kind: 'unreadable' }));
   });

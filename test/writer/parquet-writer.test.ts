@@ -18,6 +18,7 @@ import { compareScalars } from '../../core/table/bounds.ts';
 import { KiB } from '../../core/units.ts';
 import { arbitraryTable } from '../support/arbitrary.ts';
 import { python } from '../support/python.ts';
+import { seededRandom } from '../support/random.ts';
 import { encodeFile, fieldsOf, footerOf, scratchFiles, SETTINGS } from './support.ts';
 
 const save = scratchFiles();
@@ -200,6 +201,27 @@ describe('dictionaries', () => {
     ];
     const both = [Encoding.PLAIN_DICTIONARY, ...plain];
     expect(encodings).toEqual([coded, plain, both, coded, both, coded]);
+  });
+
+  test('are not used for sorted values that repeat only side by side', () => {
+    const rows = Array.from({ length: 5000 }, (_, row) => ({ ts: BigInt(row >> 2) }));
+    const [chunk] = footerOf(encodeFile(fieldsOf({ ts: 'timestamp' }), rows)).row_groups[0].columns;
+    expect(chunk.meta_data!.dictionary_page_offset).toBeUndefined();
+  });
+
+  test('are not given up on a short first page that already has repeats', () => {
+    const prices = fieldsOf({ price: 'double' });
+    const { below } = seededRandom(1);
+    const writer = new ParquetWriter(prices, SETTINGS);
+    for (let page = 0; page < 4; page++) {
+      writer.write(
+        batchOf(
+          prices,
+          Array.from({ length: 8000 }, () => ({ price: below(20_000) / 100 })),
+        ),
+      );
+    }
+    expect(writer.finish().row_groups[0].columns[0].meta_data!.encodings).not.toContain(Encoding.PLAIN);
   });
 
   test.each(['pyarrow', 'duckdb'])('%s reads chunks that change encoding, or hold only nulls', (engine) =>

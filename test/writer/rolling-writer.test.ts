@@ -100,9 +100,9 @@ describe('memory', () => {
 
   test('5,000 partitions on a slow store stay within the lease, and every row arrives once', async () => {
     const { seen, store } = watched(withFaults(memoryStore(), runtime, { latencyMs: 2 }));
-    const { writer, sealFiles, events } = rolling({ store, memory: { bytes: 4 * MiB } });
+    const { writer, sealFiles, events } = rolling({ store, memory: { bytes: 2 * MiB } });
     const layout = layoutOf(fields, { partitionBy: [[2, 'identity']], sortBy: [{}] });
-    for (let first = 0; first < 20_000; first += 1000) {
+    for (let first = 0; first < 10_000; first += 1000) {
       await writer.write(
         layout,
         batchOf(
@@ -110,11 +110,11 @@ describe('memory', () => {
           times(1000, (n) => rowAt(first + n, (first + n) % 5000)),
         ),
       );
-      expect(writer.heldBytes).toBeLessThan(4 * MiB);
+      expect(writer.heldBytes).toBeLessThan(2 * MiB);
     }
     const counts = times(5000, () => 0);
     for (const file of await sealFiles()) counts[file.partition[0] as number] += file.rowCount;
-    expect(new Set(counts)).toEqual(new Set([4]));
+    expect(new Set(counts)).toEqual(new Set([2]));
     expect(seen.mostLive).toBeLessThanOrEqual(81);
     expect(events.some((event) => event.reason === 'memory')).toBe(true);
   });

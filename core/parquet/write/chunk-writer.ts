@@ -1,15 +1,15 @@
-import type { BytesColumn } from '../../columns/batch.ts';
 import { compress } from '../codecs.ts';
 import { Encoding, PhysicalType, type EncodedChunk } from '../format.ts';
 import type { Leaf } from '../schema.ts';
-import { BytesEncoder, LENGTH_BYTES } from './byte-values.ts';
+import { BytesEncoder } from './byte-values.ts';
 import { boundsOf, describeChunk } from './chunk-metadata.ts';
 import { bitWidthOf, writeHybrid } from './hybrid.ts';
 import { NumberEncoder } from './number-values.ts';
+import { MAX_PAGE_ROWS, pageEnd, splitLevels } from './page-levels.ts';
 import { dataPage, dictionaryPage, type DataPage, type PageFormat } from './pages.ts';
 import type { Scratch } from './scratch.ts';
 import type { LeafLevels } from './shred.ts';
-import { BooleanEncoder, type Dictionary, type ValueEncoder, type ValueRange } from './values.ts';
+import { BooleanEncoder, type Dictionary, type ValueEncoder } from './values.ts';
 
 export interface ChunkFormat extends PageFormat {
   pageBytes: number;
@@ -20,8 +20,12 @@ export interface ChunkFormat extends PageFormat {
 
 /** A page of a sparse column says too little to judge a dictionary by. */
 const MIN_TRIAL_VALUES = 1000;
+/** With fewer distinct values than this, a short first page earns the dictionary a full page's trial. */
+const PROMISING_SHARE = 0.85;
 /** A dictionary compresses worse than plain values do, so it must start out ahead. */
-const MAX_DICTIONARY_SHARE = 0.9;
+const MAX_DICTIONARY_SHARE = 0.95;
+/** Shorter runs of one index are not stored as runs. */
+const MIN_RUN_LENGTH = 8;
 const GUESSED_COMPRESSION = 0.5;
 const MAX_INDEX_BYTES = 2.5;
 
@@ -76,7 +80,8 @@ export class ChunkWriter {
     const before = this.storedBytes;
     this.saved = { ...this.progress };
     for (let start = 0; start < levels.slots.length && this.storedBytes - before <= maxBytes;) {
-      const end = this.pageEnd(levels, start);
+      const valueBytes = this.progress.dictionaryUse === 'closed' ? this.values.valueBytes : MAX_INDEX_BYTES;
+      const end = pageEnd(levels, start, this.leaf, valueBytes, this.format.pageBytes);
       const page = this.encodePage({
         ...levels,
         slots: levels.slots.subarray(start, end),
@@ -137,45 +142,24 @@ export class ChunkWriter {
     return page.written();
   }
 
-  /** The last row boundary before the page gets too large. A page holds at least one row. */
-  private pageEnd({ column, slots, repetitions }: LeafLevels, start: number): number {
-    const { pageBytes } = this.format;
-    const levelBytes = (bitWidthOf(this.leaf.maxDefinition) + bitWidthOf(this.leaf.maxRepetition)) / 8;
-    const valueBytes = this.progress.dictionaryUse === 'closed' ? this.values.valueBytes : MAX_INDEX_BYTES;
-    let end =
-      valueBytes === undefined
-        ? entriesThatFit(column as BytesColumn, slots, start, pageBytes, levelBytes)
-        : start + Math.floor(pageBytes / (levelBytes + valueBytes));
-    if (end >= slots.length) return slots.length;
-    if (!repetitions) return Math.max(end, start + 1);
-    end = repetitions.lastIndexOf(0, end);
-    if (end === start) end = repetitions.indexOf(0, start + 1);
-    return end < 0 ? slots.length : end;
-  }
-
   private encodePage(levels: LeafLevels): DataPage | undefined {
     const { values, scratch, format } = this;
-    const { slots, repetitions } = levels;
-    const present = levels.isDense ? slots : presentOf(slots, scratch);
-    const counts = {
-      rowCount: repetitions ? countRows(repetitions) : slots.length,
-      entryCount: slots.length,
-      nullCount: slots.length - present.length,
-    };
-    const pageOf = (range: ValueRange, writeValues: () => number): DataPage => ({
-      ...dataPage(this.leaf, levels, counts, { ...format, likelyShare: this.likelyShare }, scratch, writeValues),
-      ...counts,
-      bounds: boundsOf(range, this.leaf),
-      nanCount: range.nanCount ?? 0,
-    });
-    // Some readers take a plain page to mean that the dictionary was given up, so even a page of nulls keeps in step.
+    const page = splitLevels(levels, this.leaf, scratch);
+    const { present } = page;
     const isCoded = this.progress.dictionaryUse !== 'closed';
-    if (present.length === 0) return pageOf({}, () => (isCoded ? this.writeIndexes(present) : Encoding.PLAIN));
-    values.load(levels.column, present);
-    if (!isCoded) return pageOf(values.range(undefined), () => values.write(format.isModern));
-    const indexes = scratch.ints('indexes', present.length);
-    if (!this.tryDictionary(values.dictionary!, indexes, slots.length)) return undefined;
-    return pageOf(values.range(indexes), () => this.writeIndexes(indexes));
+    const indexes = isCoded ? scratch.ints('indexes', present.length) : undefined;
+    if (present.length > 0) {
+      values.load(levels.column, present);
+      if (indexes && !this.tryDictionary(values.dictionary!, indexes, page.counts.entryCount)) return undefined;
+    }
+    const encoded = dataPage(this.leaf, page, { ...format, likelyShare: this.likelyShare }, scratch, () => {
+      // Some readers take a plain page to mean that the dictionary was given up, so even a page of nulls keeps in step.
+      if (indexes) return this.writeIndexes(indexes);
+      return present.length > 0 ? values.write(format.isModern) : Encoding.PLAIN;
+    });
+    // After the writing, which has brought the values into the cache.
+    const range = present.length > 0 ? values.range(indexes) : {};
+    return { ...encoded, ...page.counts, bounds: boundsOf(range, this.leaf), nanCount: range.nanCount ?? 0 };
   }
 
   /** Closes the dictionary if it would grow too large, or if it gains nothing on its first values. */
@@ -191,8 +175,10 @@ export class ChunkWriter {
       };
       const codedBytes = dictionary.sizeBytes + (trial.valueCount * bitWidthOf(dictionary.count - 1)) / 8;
       const isSparse = trial.valueCount < MIN_TRIAL_VALUES && entryCount >= MIN_TRIAL_VALUES;
-      if (codedBytes < trial.plainBytes * MAX_DICTIONARY_SHARE) progress.dictionaryUse = 'kept';
-      else if (!isSparse) progress.dictionaryUse = 'closed';
+      const isPromising = trial.valueCount < MAX_PAGE_ROWS && dictionary.count < trial.valueCount * PROMISING_SHARE;
+      if (neverRecurs(indexes)) progress.dictionaryUse = 'closed';
+      else if (codedBytes < trial.plainBytes * MAX_DICTIONARY_SHARE) progress.dictionaryUse = 'kept';
+      else if (!isSparse && !isPromising) progress.dictionaryUse = 'closed';
       progress.trial = trial;
     }
     if (progress.dictionaryUse === 'closed') dictionary.truncate(progress.dictionaryCount);
@@ -214,35 +200,8 @@ function encoderFor(leaf: Leaf, scratch: Scratch): ValueEncoder {
   return isBytes ? new BytesEncoder(leaf, scratch) : new NumberEncoder(leaf, scratch);
 }
 
-function entriesThatFit(
-  { codes, entries }: BytesColumn,
-  slots: Int32Array,
-  start: number,
-  maxBytes: number,
-  levelBytes: number,
-): number {
-  const { offsets } = entries;
-  let bytes = 0;
-  for (let entry = start; entry < slots.length; entry++) {
-    const slot = slots[entry];
-    bytes += slot < 0 ? levelBytes : levelBytes + LENGTH_BYTES + offsets[codes[slot] + 1] - offsets[codes[slot]];
-    if (bytes > maxBytes) return entry;
-  }
-  return slots.length;
-}
-
-function presentOf(slots: Int32Array, scratch: Scratch): Int32Array {
-  const present = scratch.ints('present', slots.length);
-  let count = 0;
-  for (let entry = 0; entry < slots.length; entry++) {
-    present[count] = slots[entry];
-    count += ~slots[entry] >>> 31;
-  }
-  return present.subarray(0, count);
-}
-
-function countRows(repetitions: Int32Array): number {
-  let count = 0;
-  for (let entry = 0; entry < repetitions.length; entry++) count += (repetitions[entry] - 1) >>> 31;
-  return count;
+/** Values repeat only briefly and side by side, as sorted timestamps do. The codec does better on those alone. */
+function neverRecurs(indexes: Int32Array): boolean {
+  if (indexes.length < MIN_TRIAL_VALUES || indexes.at(-1)! * MIN_RUN_LENGTH < indexes.length) return false;
+  return indexes.every((index, at) => at === 0 || index >= indexes[at - 1]);
 }

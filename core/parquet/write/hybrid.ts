@@ -13,23 +13,29 @@ export function bitWidthOf(greatest: number): number {
 /** Parquet's mix of runs and bit-packed groups, for levels and dictionary indexes. */
 export function writeHybrid(sink: ByteSink, values: Int32Array, bitWidth: number): void {
   const minRun = Math.max(GROUP_LENGTH, Math.ceil(MIN_RUN_BITS / Math.max(bitWidth, 1)));
-  const { length } = values;
-  let packedStart = 0;
-  let at = 0;
-  while (at < length) {
-    const value = values[at];
-    let runEnd = at + 1;
-    while (runEnd < length && values[runEnd] === value) runEnd++;
-    if (runEnd - at >= minRun || runEnd === length) {
-      writeGroups(sink, values, packedStart, at, bitWidth);
-      writeRun(sink, value, runEnd - at, bitWidth);
-      packedStart = at = runEnd;
-    } else {
-      // Only whole groups can be packed, so a run may start only where a group ends.
-      at += (runEnd - at + GROUP_LENGTH - 1) & -GROUP_LENGTH;
-    }
+  for (let at = 0; at < values.length;) {
+    const runStart = findRun(values, at, minRun);
+    writeGroups(sink, values, at, runStart, bitWidth);
+    at = runEnd(values, runStart);
+    if (at > runStart) writeRun(sink, values[runStart], at - runStart, bitWidth);
   }
-  writeGroups(sink, values, packedStart, length, bitWidth);
+}
+
+/** Only whole groups can be packed, so a run may start only where a group ends. */
+function findRun(values: Int32Array, start: number, minRun: number): number {
+  const { length } = values;
+  for (let at = start; at < length; at += GROUP_LENGTH) {
+    const last = Math.min(at + minRun, length) - 1;
+    const mayBeRun = ((values[at] ^ values[last]) | (values[at] ^ values[(at + last) >> 1])) === 0;
+    if (mayBeRun && runEnd(values, at, last + 1) > last) return at;
+  }
+  return length;
+}
+
+function runEnd(values: Int32Array, start: number, limit = values.length): number {
+  let end = start;
+  while (end < limit && values[end] === values[start]) end++;
+  return end;
 }
 
 export function writeRun(sink: ByteSink, value: number, count: number, bitWidth: number): void {

@@ -5,8 +5,8 @@ import { Encoding, PageHeader, PageType } from '../format.ts';
 import type { Leaf } from '../schema.ts';
 import { encodeStruct } from '../thrift.ts';
 import { bitWidthOf, writeHybrid, writeRun } from './hybrid.ts';
+import type { PageCounts, PageLevels } from './page-levels.ts';
 import type { Scratch } from './scratch.ts';
-import type { Levels } from './shred.ts';
 
 export interface PageFormat {
   codec: number;
@@ -38,20 +38,12 @@ export interface Bounds {
   isMaxExact: boolean;
 }
 
-export interface PageCounts {
-  rowCount: number;
-  /** Values and nulls. */
-  entryCount: number;
-  nullCount: number;
-}
-
 const LENGTH_BYTES = 4;
 
 /** `writeValues` appends the values to the scratch page, and returns their encoding. */
 export function dataPage(
   leaf: Leaf,
-  levels: Levels,
-  counts: PageCounts,
+  { repetitions, definitions, counts }: PageLevels,
   format: PageFormat,
   scratch: Scratch,
   writeValues: () => number,
@@ -68,8 +60,7 @@ export function dataPage(
     if (!isModern) page.view.setInt32(start - LENGTH_BYTES, page.length - start, true);
     return page.length - start;
   };
-  const repetitionBytes = writeLevels(leaf.maxRepetition, levels.repetitions);
-  const definitions = counts.nullCount > 0 ? definitionsOf(levels.slots, leaf.maxDefinition, scratch) : undefined;
+  const repetitionBytes = writeLevels(leaf.maxRepetition, repetitions);
   const definitionBytes = writeLevels(leaf.maxDefinition, definitions);
   const encoding = writeValues();
   const common = { num_values: counts.entryCount, encoding };
@@ -98,15 +89,6 @@ export function dictionaryPage(entries: Uint8Array, count: number, format: PageF
   const encoding = format.isModern ? Encoding.PLAIN : Encoding.PLAIN_DICTIONARY;
   const header = { type: PageType.DICTIONARY_PAGE, dictionary_page_header: { num_values: count, encoding } };
   return seal(header, encoding, entries, 0, format);
-}
-
-function definitionsOf(slots: Int32Array, maxDefinition: number, scratch: Scratch): Int32Array {
-  const definitions = scratch.ints('definitions', slots.length);
-  for (let entry = 0; entry < slots.length; entry++) {
-    const endedMask = slots[entry] >> 31;
-    definitions[entry] = (~slots[entry] & endedMask) | (maxDefinition & ~endedMask);
-  }
-  return definitions;
 }
 
 /** The first `bareBytes` of the body stay uncompressed. */

@@ -7,10 +7,9 @@ import type { EncodedRowGroup } from '../format.ts';
 import type { Leaf } from '../schema.ts';
 import { sumOf } from '../../sum.ts';
 import { ChunkWriter, type ChunkFormat } from './chunk-writer.ts';
+import { MAX_PAGE_ROWS } from './page-levels.ts';
 import type { Scratch } from './scratch.ts';
 import { shred } from './shred.ts';
-
-export const MAX_PAGE_ROWS = 20_000;
 
 /** As shares of the target size: where a group counts as full, and past which a step is taken back. */
 const FULL_SHARE = 0.96;

@@ -36,11 +36,14 @@ export class WordDictionary implements Dictionary {
   }
 
   index(indexes: Int32Array, maxBytes: number): number | undefined {
-    for (let next = this.indexFrom(0, indexes); ; next = this.indexFrom(next, indexes)) {
+    const { words, stride } = this.loaded;
+    // With one word to a value, it stands for both halves.
+    const last = stride - 1;
+    for (let value = this.indexEasy(indexes, 0); value < indexes.length; value = this.indexEasy(indexes, value + 1)) {
+      indexes[value] = this.findOrAdd(words[value << last], words[(value << last) | last]);
       if (this.sizeBytes > maxBytes) return undefined;
-      if (next === indexes.length) return this.loaded.words.byteLength;
-      this.rebuild(this.slots.length * GROWTH);
     }
+    return words.byteLength;
   }
 
   truncate(count: number): void {
@@ -55,34 +58,36 @@ export class WordDictionary implements Dictionary {
     sink.write(this.entries.subarray(first * stride, this.count * stride));
   }
 
-  /** Stops when the table is full enough, and returns how far it got. */
-  private indexFrom(start: number, indexes: Int32Array): number {
+  /** Goes on while values are in the first slot that it tries. V8 does far better on a loop with no other inside. */
+  private indexEasy(indexes: Int32Array, start: number): number {
     const { entries, slots } = this;
     const { words, stride } = this.loaded;
-    const mask = slots.length - 1;
-    const shift = Math.clz32(mask);
-    const capacity = capacityOf(slots.length);
-    // With one word to a value, it stands for both halves.
+    const shift = Math.clz32(slots.length - 1);
     const last = stride - 1;
     for (let value = start; value < indexes.length; value++) {
       const low = words[value << last];
       const high = words[(value << last) | last];
-      let slot = hash(low, high) >>> shift;
-      let index = slots[slot] - 1;
-      while (index >= 0 && (entries[index << last] !== low || entries[(index << last) | last] !== high)) {
-        slot = (slot + 1) & mask;
-        index = slots[slot] - 1;
-      }
-      if (index < 0) {
-        if (this.count === capacity) return value;
-        index = this.count++;
-        slots[slot] = this.count;
-        entries[index << last] = low;
-        entries[(index << last) | last] = high;
-      }
+      const index = slots[hash(low, high) >>> shift] - 1;
+      if (index < 0 || entries[index << last] !== low || entries[(index << last) | last] !== high) return value;
       indexes[value] = index;
     }
     return indexes.length;
+  }
+
+  private findOrAdd(low: number, high: number): number {
+    if (this.count === capacityOf(this.slots.length)) this.rebuild(this.slots.length * GROWTH);
+    const { entries, slots } = this;
+    const mask = slots.length - 1;
+    const last = this.loaded.stride - 1;
+    let slot = hash(low, high) >>> Math.clz32(mask);
+    for (; slots[slot] !== 0; slot = (slot + 1) & mask) {
+      const index = slots[slot] - 1;
+      if (entries[index << last] === low && entries[(index << last) | last] === high) return index;
+    }
+    entries[this.count << last] = low;
+    entries[(this.count << last) | last] = high;
+    slots[slot] = this.count + 1;
+    return this.count++;
   }
 
   private rebuild(slotCount: number): void {
