@@ -1,4 +1,5 @@
 import { viewOf, type ByteEntries } from './batch.ts';
+import { copyBytes } from './copy.ts';
 import { grown } from './grow.ts';
 
 const WORD_BYTES = 4;
@@ -111,27 +112,7 @@ export class EntryBuilder {
   }
 }
 
-// Short values make a call to the runtime cost more than these loops do. Each ends with one access that overlaps those
-// before it, which spares a loop over the last bytes. The compiler keeps the bigints in registers.
-
-/** Returns the offset in `target` after the copy. */
-export function copyBytes(source: DataView, start: number, end: number, target: DataView, at: number): number {
-  const length = end - start;
-  if (length >= LONG_BYTES) {
-    const last = length - LONG_BYTES;
-    for (let done = 0; done < last; done += LONG_BYTES) {
-      target.setBigInt64(at + done, source.getBigInt64(start + done, true), true);
-    }
-    target.setBigInt64(at + last, source.getBigInt64(start + last, true), true);
-  } else if (length >= WORD_BYTES) {
-    target.setInt32(at, source.getInt32(start, true), true);
-    target.setInt32(at + length - WORD_BYTES, source.getInt32(end - WORD_BYTES, true), true);
-  } else {
-    for (let done = 0; done < length; done++) target.setUint8(at + done, source.getUint8(start + done));
-  }
-  return at + length;
-}
-
+/** Ends with reads that overlap those before them, which spares a loop over the last bytes. */
 function hashBytes(source: DataView, start: number, end: number): number {
   const length = end - start;
   if (length < WORD_BYTES) return mix(mix(shortWord(source, start, length)));

@@ -1,5 +1,5 @@
 import { viewOf } from '../../../core/columns/batch.ts';
-import { copyBytes } from '../../../core/columns/entries.ts';
+import { copyBytes } from '../../../core/columns/copy.ts';
 import { grown } from '../../../core/columns/grow.ts';
 import { CLOSE_BRACE, COMMA, OPEN_BRACE } from '../../../core/columns/parse/ascii.ts';
 
