@@ -10,6 +10,12 @@ const SCHEME = /^([a-z][a-z0-9+.-]+):\//i;
 /** As in every Iceberg engine, what follows the scheme is literal: `%20` is three characters. */
 export function parseLocation(location: string): Place {
   const s3 = S3_URL.exec(location);
+  // Every message about an object quotes its location. A secret key may hold slashes.
+  if (s3?.[1].includes('@') || (s3?.[1].includes(':') && s3[2].includes('@'))) {
+    throw new VarveError('config', 'an S3 location holds credentials', {
+      fix: 'write s3://bucket/path, and put the keys in the AWS_* variables or under sink.s3',
+    });
+  }
   if (s3) return { kind: 's3', bucket: s3[1], key: s3[2] };
   const path = location.replace(FILE_SCHEME, '');
   const scheme = SCHEME.exec(path)?.[1];

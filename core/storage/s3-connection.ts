@@ -54,7 +54,8 @@ export class S3Connection {
     if (place.kind !== 's3') throw new VarveError('internal', `${location} is not an S3 location`);
     const client = await (this.#client ??= connect(this.#settings));
     return retry(this.#runtime, { attempts: ATTEMPTS, signal }, () =>
-      request(client, { Bucket: place.bucket, Key: place.key }).catch((error: unknown) => {
+      request(client, { Bucket: place.bucket, Key: place.key }).catch(async (error: unknown) => {
+        await hideSessionToken(error, client);
         throw translate(error, `cannot ${action} ${location}`);
       }),
     );
@@ -110,6 +111,13 @@ async function connect(settings: S3Settings): Promise<Sdk.S3> {
     { step: 'build' },
   );
   return client;
+}
+
+/** It is the one secret that travels with a request, so a store may quote it in a refusal. */
+async function hideSessionToken(error: unknown, client: Sdk.S3): Promise<void> {
+  if (!(error instanceof Error) || statusOf(error) === undefined) return;
+  const token = (await client.config.credentials().catch(() => undefined))?.sessionToken;
+  if (token) error.message = error.message.replaceAll(token, '***');
 }
 
 function translate(cause: unknown, what: string): VarveError {
