@@ -42,7 +42,8 @@ export class Coordinator implements Member {
   /** Undefined while the group has not said. */
   private owned: ReadonlySet<string> | 'all' | undefined;
   private ending = new AbortController();
-  private stint: Promise<unknown> = Promise.resolve();
+  private stint: Stint | undefined;
+  private stintEnded: Promise<unknown> = Promise.resolve();
   private failure: unknown;
   private outage: { sinceMs: number; failures: number } | undefined;
 
@@ -87,6 +88,10 @@ export class Coordinator implements Member {
     return this.owns(first);
   }
 
+  countFile(): void {
+    this.stint?.countFile();
+  }
+
   assign(splitIds: readonly string[]): void {
     this.owned = new Set(splitIds);
     this.options.ends.context.emit({ type: 'splitsAssigned', splitIds });
@@ -97,7 +102,7 @@ export class Coordinator implements Member {
     this.owned = undefined;
     this.reportBacklog();
     this.ending.abort();
-    await this.stint.catch(() => {});
+    await this.stintEnded.catch(() => {});
   }
 
   fail(error: unknown): void {
@@ -152,8 +157,9 @@ export class Coordinator implements Member {
         ending,
         beforeCommit: () => this.lookout.glance(),
         onCommitted,
-      }).run();
-      await this.stint.catch((error: unknown) => this.doubtPosition(error));
+      });
+      this.stintEnded = this.stint.run();
+      await this.stintEnded.catch((error: unknown) => this.doubtPosition(error));
     }
     this.ending.abort();
     return 'again';

@@ -31,7 +31,7 @@ export async function runPipeline(pipeline: Pipeline, options: RunOptions): Prom
   };
 
   // The threads load their code while this one connects. They ask nothing before they are told to read.
-  let ready: { ends: Ends; schema: InputSchema };
+  let ready: { ends: Ends; schema: InputSchema; coordinator: Coordinator };
   const pool = openWorkers({
     runtime,
     inProcess,
@@ -39,7 +39,10 @@ export async function runPipeline(pipeline: Pipeline, options: RunOptions): Prom
     ingest: {
       pipeline,
       calls: {
-        emit,
+        emit(event) {
+          emit(event);
+          if (event.type === 'fileWritten' && event.reason !== 'commit') ready.coordinator.countFile();
+        },
         learn: (discovered) => ready.schema.agree(ready.ends.sink, discovered),
         ask: async (question) => ready.ends.sink.answer?.(question),
       },
@@ -50,8 +53,8 @@ export async function runPipeline(pipeline: Pipeline, options: RunOptions): Prom
       const stages = await Stages.open(pipeline, ends.context);
       const schema = new InputSchema(pipeline, stages);
       const sampler = new Sampler(pipeline, ends.context, stages);
-      ready = { ends, schema };
       const coordinator = new Coordinator({ ends, schema, sampler, lanes: pool.lanes, bounded, endsByItself, signal });
+      ready = { ends, schema, coordinator };
       if (await coordinator.start()) await runBesideCompaction(pipeline, ends, pool, coordinator, endsByItself);
     });
   } finally {

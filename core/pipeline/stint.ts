@@ -3,6 +3,7 @@ import type { Field } from '../columns/types.ts';
 import { kindOf } from '../errors.ts';
 import { SECOND_MS } from '../units.ts';
 import type { Context } from './component.ts';
+import { countLeaves } from './learn.ts';
 import type { Patience } from './patience.ts';
 import { joinMoves, type Move } from './position.ts';
 import type { Epoch } from './protocol.ts';
@@ -30,6 +31,9 @@ export interface StintOptions {
 /** While commits fail, lanes read on for this many intervals and this long more. */
 const LEEWAY_INTERVALS = 3;
 const LEEWAY_MS = 30 * SECOND_MS;
+/** Files wait for their commit in memory, each with statistics for every column. Past these, it comes early. */
+const MOST_FILES = 1000;
+const MOST_FILE_COLUMNS = 50_000;
 
 /**
  * The lanes' work on one set of assignments, from the table's position to a last commit. Whatever goes wrong, the cure
@@ -45,6 +49,7 @@ export class Stint {
   private uncommitted: Epoch[] = [];
   private unproven: boolean;
   private nextSealMs: number;
+  private filesSinceSeal = 0;
   private failure: unknown;
 
   constructor(options: StintOptions) {
@@ -75,6 +80,14 @@ export class Stint {
     if (this.failure) throw this.failure;
   }
 
+  /** Hears that a lane has finished a file ahead of its seal. */
+  countFile(): void {
+    const { context, fields } = this.options;
+    if (++this.filesSinceSeal < Math.min(MOST_FILES, MOST_FILE_COLUMNS / countLeaves(fields))) return;
+    this.nextSealMs = context.runtime.now();
+    this.alarm.ring();
+  }
+
   private startLanes(): void {
     const { lanes, assignments, fields, sink } = this.options;
     const leewayMs = sink.commitEveryMs * LEEWAY_INTERVALS + LEEWAY_MS;
@@ -95,7 +108,7 @@ export class Stint {
     const { context, sink, ending } = this.options;
     const isEnding = ending.aborted || this.failure !== undefined;
     const isTime = context.runtime.now() >= this.nextSealMs;
-    if (isTime) this.nextSealMs = context.runtime.now() + sink.commitEveryMs;
+    if (isTime) [this.nextSealMs, this.filesSinceSeal] = [context.runtime.now() + sink.commitEveryMs, 0];
     const sealing = [...this.active].map(async (lane) => {
       const last = isEnding || this.halted.has(lane);
       if (last) this.active.delete(lane);
