@@ -7,10 +7,10 @@ test('a commit comes early once many files wait for it, and sooner under a wide 
   world.settings = {
     schema: { id: 'string', ts: 'timestamp(ms)', ...wide },
     limits: { threads: 1, memory: '128MiB', spill_dir: '/spill' },
-    sink: { commit_every: '1h', partition_by: ['bucket(120, id)'] },
+    sink: { commit_every: '1h', partition_by: [], sort_by: [], file_size: '1KiB', row_group_max_rows: 1 },
   };
   await world.start();
-  world.produce('events/0', 3000);
+  world.produce('events/0', 60);
   const find = () => world.events.findIndex(({ type }) => type === 'epochsCommitted');
   for (let second = 0; second < 120 && find() < 0; second++) await world.clock.pass(1000);
   expect(find()).toBeGreaterThan(0);
