@@ -24,12 +24,12 @@ export interface EvaluateOptions {
 
 /** Compiles one SQL expression, cast to `as` if that is given. Throws `config` for a mistake in it. */
 export function compileExpression(text: string, fields: readonly Field[], as?: DataType): CompiledExpression {
-  return compile(text, fields, (root) => (as ? cast(root, as) : root));
+  return compile(text, new Translator(fields), (root) => (as ? cast(root, as) : root));
 }
 
-/** An expression that is true, false or null. */
-export function compileCondition(text: string, fields: readonly Field[]): CompiledExpression {
-  return compile(text, fields, (root) => {
+/** An expression that is true, false or null. With `nowMs`, `now()` is a constant, so that statistics can decide it. */
+export function compileCondition(text: string, fields: readonly Field[], nowMs?: number): CompiledExpression {
+  return compile(text, new Translator(fields, nowMs), (root) => {
     if (root.type.kind === 'boolean' || isUntyped(root)) return cast(root, BOOLEAN);
     throw mistake(`this is ${formatType(root.type)}, not a condition`, 'compare it with something');
   });
@@ -47,9 +47,8 @@ export function matchingRows(condition: CompiledExpression, batch: ColumnBatch, 
 
 const SHOWN_LENGTH = 80;
 
-function compile(text: string, fields: readonly Field[], finish: (root: Expression) => Expression): CompiledExpression {
+function compile(text: string, translator: Translator, finish: (root: Expression) => Expression): CompiledExpression {
   const place = `in "${text.length > SHOWN_LENGTH ? `${text.slice(0, SHOWN_LENGTH)}…` : text}"`;
-  const translator = new Translator(fields);
   let root: Expression;
   try {
     root = finish(translator.translate(parseExpression(text)));

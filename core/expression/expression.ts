@@ -29,6 +29,8 @@ export type Form =
   | { kind: 'compare'; operator: Comparison; left: Expression; right: Expression }
   | { kind: 'and' | 'or'; operands: readonly Expression[] }
   | { kind: 'not' | 'isNull'; operand: Expression }
+  /** True only where the operand is true, and null only where it is null. */
+  | { kind: 'within'; operand: Expression }
   /** A function that never falls as its operand rises, and is null only for null. Undefined where it fails. */
   | { kind: 'rising'; operand: Expression; apply(value: Scalar): Scalar | undefined };
 

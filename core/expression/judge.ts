@@ -19,8 +19,10 @@ export type BoundsOf = (path: readonly string[]) => Bounds | undefined;
 
 const UNKNOWN: Bounds = { mayBeNull: true, mayHaveValue: true };
 
+export type Verdict = 'none' | 'some' | 'all';
+
 /** Decides a condition for a whole block from its statistics. `some` means that its rows must be read. */
-export function judge({ root }: CompiledExpression, boundsOf: BoundsOf): 'none' | 'some' | 'all' {
+export function judge({ root }: CompiledExpression, boundsOf: BoundsOf): Verdict {
   const truth = truthOf(boundsFor(root, boundsOf));
   if (!truth.mayBeTrue) return 'none';
   return truth.mayBeFalse || truth.mayBeNull ? 'some' : 'all';
@@ -46,6 +48,8 @@ function boundsFor({ form }: Expression, boundsOf: BoundsOf): Bounds {
       const { mayBeNull, mayHaveValue } = boundsFor(form.operand, boundsOf);
       return fromTruth({ mayBeTrue: mayBeNull, mayBeFalse: mayHaveValue, mayBeNull: false });
     }
+    case 'within':
+      return fromTruth({ ...truthOf(boundsFor(form.operand, boundsOf)), mayBeFalse: true });
     case 'not':
       return fromTruth(negated(truthOf(boundsFor(form.operand, boundsOf))));
     case 'compare':
@@ -70,7 +74,9 @@ function comparison(operator: Comparison, left: Expression, right: Expression, b
   if (!a.mayHaveValue || !b.mayHaveValue) return { mayBeTrue: false, mayBeFalse: false, mayBeNull };
   const lowest = a.lower === undefined || b.upper === undefined ? -1 : orderOf(a.lower, b.upper);
   const highest = a.upper === undefined || b.lower === undefined ? 1 : orderOf(a.upper, b.lower);
-  const mayEqual = lowest <= 0 && highest >= 0 && mayHold(a, right) && mayHold(b, left);
+  // One absent value decides no range, and finding out may cost a read.
+  const isRange = operator !== '=' && operator !== '<>';
+  const mayEqual = lowest <= 0 && highest >= 0 && (isRange || (mayHold(a, right) && mayHold(b, left)));
   const possible = [lowest < 0, mayEqual, highest > 0];
   const may = (outcome: number): boolean =>
     OUTCOMES[operator].some((value, index) => value === outcome && possible[index]);

@@ -22,9 +22,11 @@ export class Translator {
   /** The top-level columns met so far. */
   readonly columnNames = new Set<string>();
   private readonly fields: readonly Field[];
+  private readonly now: Expression;
 
-  constructor(fields: readonly Field[]) {
+  constructor(fields: readonly Field[], nowMs?: number) {
     this.fields = fields;
+    this.now = nowMs === undefined ? NOW : constant(NOW.type, BigInt(Math.floor(nowMs)) * 1000n);
   }
 
   translate(node: Node): Expression {
@@ -50,7 +52,8 @@ export class Translator {
         ? not(this.all(args)[0])
         : junction(boolop === 'AND_EXPR' ? 'and' : 'or', this.all(args));
     }
-    if ('SQLValueFunction' in node) return node.SQLValueFunction.op === 'SVFOP_CURRENT_DATE' ? cast(NOW, DATE) : NOW;
+    if ('SQLValueFunction' in node)
+      return node.SQLValueFunction.op === 'SVFOP_CURRENT_DATE' ? cast(this.now, DATE) : this.now;
     throw unsupported('this kind of SQL, such as a subquery or an array,');
   }
 
@@ -126,6 +129,7 @@ export class Translator {
     if (!Object.hasOwn(FUNCTIONS, name))
       throw mistake(`there is no function ${name}()`, chooseFrom(name, Object.keys(FUNCTIONS)));
     if (Object.keys(extras).length > 0) throw unsupported('an aggregate or a window');
+    if (name === 'now' && args.length === 0) return this.now;
     const { arity, build } = FUNCTIONS[name];
     if (args.length >= arity[0] && args.length <= arity[1]) return build(this.all(args), name);
     const wanted = arity[0] === arity[1] ? arity[0] : `${arity[0]} or more`;

@@ -4,6 +4,7 @@ import { messageOf } from '../../errors.ts';
 import { cast } from '../cast.ts';
 import { BOOLEAN, constant, constantOf, LONG, mistake, STRING, type Expression } from '../expression.ts';
 import { Failure, overScalars } from '../kernels.ts';
+import { withPrefix } from '../like.ts';
 import { coalesce } from '../logic.ts';
 import { elementCount } from '../nested.ts';
 import { expect } from '../unify.ts';
@@ -19,6 +20,15 @@ const length: SqlFunction = {
   arity: [1, 1],
   build: (args, name) =>
     ['list', 'map'].includes(args[0].type.kind) ? elementCount(args[0]) : textLength.build(args, name),
+};
+const prefixTest = simple([STRING, STRING], BOOLEAN, (text: string, part: string) => text.startsWith(part));
+const startsWith: SqlFunction = {
+  ...prefixTest,
+  build(args, name) {
+    const test = prefixTest.build(args, name);
+    const prefix = constantOf(args[1]);
+    return typeof prefix === 'string' ? withPrefix(test, args[0], prefix) : test;
+  },
 };
 const substring = simple([STRING, LONG, LONG], STRING, substringOf, 1);
 const strpos = simple([STRING, STRING], LONG, (text: string, part: string) => {
@@ -47,7 +57,7 @@ export const TEXT_FUNCTIONS: FunctionTable = {
     const parts = separator === '' ? [...text] : text.split(separator);
     return place === 0n ? '' : (parts.at(Number(place > 0n ? place - 1n : place)) ?? '');
   }),
-  starts_with: simple([STRING, STRING], BOOLEAN, (text: string, part: string) => text.startsWith(part)),
+  starts_with: startsWith,
   ends_with: simple([STRING, STRING], BOOLEAN, (text: string, part: string) => text.endsWith(part)),
   contains: simple([STRING, STRING], BOOLEAN, (text: string, part: string) => text.includes(part)),
   strpos,
