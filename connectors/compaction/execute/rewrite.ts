@@ -9,7 +9,6 @@ import type { DataFile, PartitionValues } from '../../../core/table/layout.ts';
 import { partitionKey } from '../../../core/table/partitioning.ts';
 import { MiB } from '../../../core/units.ts';
 import { budgetOf } from './budget.ts';
-import { garbageGuard } from './garbage.ts';
 import { Inputs, type FileRows } from './inputs.ts';
 import type { Job } from './job.ts';
 import { MergeOrder } from './keys.ts';
@@ -91,7 +90,6 @@ function jobOf(input: RewriteInput, { runtime, memoryBytes, signal }: TaskContex
   }
   const budget = budgetOf(memoryBytes, input.settings);
   const partition = sharedPartitionOf(input);
-  const guardGarbage = garbageGuard(memoryBytes);
   return {
     runtime,
     layout,
@@ -100,7 +98,6 @@ function jobOf(input: RewriteInput, { runtime, memoryBytes, signal }: TaskContex
     settings: { ...input.settings, rowGroupBytes: budget.rowGroupBytes },
     order: new MergeOrder(layout, partition !== undefined, range),
     async pause() {
-      guardGarbage();
       await runtime.breathe();
       signal.throwIfAborted();
     },

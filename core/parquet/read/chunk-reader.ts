@@ -5,7 +5,7 @@ import { Encoding, PageType, type ColumnMetaData, type PageHeader } from '../for
 import type { LeafRows } from './assemble.ts';
 import { isCount, unreadable } from './damage.ts';
 import { LevelReader } from './levels.ts';
-import { entryCountOf, openDataPage, readPageBody, readPageHeader, type DataPage } from './pages.ts';
+import { entryCountOf, openDataPage, readPageBody, readPageHeader, usesDictionary, type DataPage } from './pages.ts';
 import type { RangeStream } from './ranges.ts';
 import type { Leaf } from './schema.ts';
 import { dictionaryDecoder, valueDecoder, type Dictionary, type ValueDecoder } from './values.ts';
@@ -88,6 +88,7 @@ export class ChunkReader {
       const entryCount = entryCountOf(header);
       if (!isCount(entryCount, this.leftInChunk)) throw unreadable('its pages hold more values than its footer says');
       this.leftInChunk -= entryCount;
+      if (entryCount > 0 && !usesDictionary(header)) this.giveUpDictionary(stream, header);
       if (header.type === PageType.DICTIONARY_PAGE) {
         if (this.dictionaryPage) throw unreadable('it has two dictionaries');
         const range = { start: stream.position, end: stream.position + header.compressed_page_size };
@@ -101,7 +102,7 @@ export class ChunkReader {
         stream.pass(header.compressed_page_size);
       } else {
         this.page = openDataPage(header, await readPageBody(stream, header), this.leaf, this.meta.codec);
-        await this.holdDictionaryFor(this.page);
+        if (usesDictionary(header)) this.dictionary ??= await this.readDictionary();
         this.decodeValues = undefined;
         this.leftInPage = entryCount;
         return true;
@@ -110,16 +111,19 @@ export class ChunkReader {
     return false;
   }
 
-  /** Writers give up on a dictionary that grows too large. From then on it would only take memory. */
-  private async holdDictionaryFor({ encoding }: DataPage): Promise<void> {
-    const isCoded = encoding === Encoding.RLE_DICTIONARY || encoding === Encoding.PLAIN_DICTIONARY;
-    if (!isCoded) this.dictionary = undefined;
-    else if (this.dictionaryPage) this.dictionary ??= await this.readDictionary(this.dictionaryPage);
-    else throw unreadable('a page needs a dictionary, and there is none');
-    if (this.dictionaryPage) this.dictionaryPage.body = undefined;
+  /** Writers stop using a dictionary that grows too large. Its memory is then better spent on making fewer requests. */
+  private giveUpDictionary(stream: RangeStream, page: PageHeader): void {
+    this.dictionary = undefined;
+    if (!this.dictionaryPage) return;
+    this.dictionaryPage.body = undefined;
+    const freedBytes = this.dictionaryPage.header.uncompressed_page_size - page.uncompressed_page_size;
+    stream.windowBytes = Math.max(stream.windowBytes, freedBytes);
   }
 
-  private async readDictionary({ header, body, fetch }: DictionaryPage): Promise<Dictionary> {
+  private async readDictionary(): Promise<Dictionary> {
+    if (!this.dictionaryPage) throw unreadable('a page needs a dictionary, and there is none');
+    const { header, body, fetch } = this.dictionaryPage;
+    this.dictionaryPage.body = undefined;
     const length = header.dictionary_page_header?.num_values;
     if (!isCount(length)) throw unreadable('its dictionary page is damaged');
     const bytes = decompress(this.meta.codec, body ?? (await fetch()), header.uncompressed_page_size);
@@ -162,7 +166,7 @@ export class ChunkReader {
 
 interface DictionaryPage {
   header: PageHeader;
-  /** Held up to the first data page that is opened. */
+  /** Held until it is decoded or given up. The format allows a later page to want it again. */
   body: Uint8Array | undefined;
   fetch(): Promise<Uint8Array>;
 }

@@ -85,6 +85,6 @@ export class BitPackedDecoder {
 
 /** Whether the values are all from 0 up to `limit`. */
 export function allBelow(values: Int32Array, limit: number): boolean {
-  for (let at = 0; at < values.length; at++) if (values[at] >>> 0 >= limit) return false;
+  for (let at = 0, { length } = values; at < length; at++) if (values[at] >>> 0 >= limit) return false;
   return true;
 }

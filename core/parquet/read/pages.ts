@@ -51,6 +51,11 @@ export function entryCountOf(header: PageHeader): number {
   return (header.data_page_header ?? header.data_page_header_v2)?.num_values ?? 0;
 }
 
+export function usesDictionary(header: PageHeader): boolean {
+  const encoding = (header.data_page_header ?? header.data_page_header_v2)?.encoding;
+  return encoding === Encoding.RLE_DICTIONARY || encoding === Encoding.PLAIN_DICTIONARY;
+}
+
 export function openDataPage(header: PageHeader, body: Uint8Array, leaf: Leaf, codec: number): DataPage {
   const { data_page_header: v1, data_page_header_v2: v2, uncompressed_page_size: size } = header;
   if (v1) {

@@ -63,8 +63,8 @@ export class RangeStream {
   /** In the file. */
   position: number;
   readonly file: RangeReader;
+  windowBytes: number;
   private readonly end: number;
-  private readonly windowBytes: number;
   private held: Uint8Array;
   /** Fetched bytes that follow `held`. */
   private next: Promise<Uint8Array> | undefined;

@@ -8,10 +8,11 @@ import { ParquetReader } from '../../../core/parquet/read/file-reader.ts';
 import { DataFileWriter } from '../../../core/table/data-file-writer.ts';
 import type { DataFile, FileSettings, SortKey, TableLayout } from '../../../core/table/layout.ts';
 import { GiB, MiB } from '../../../core/units.ts';
-import { rowsFrom, SETTINGS } from '../../parquet/read/files.ts';
+import { rowsFrom } from '../../parquet/read/files.ts';
 import { withIds } from '../../support/arbitrary.ts';
 import { fieldsOf } from '../../support/decoding.ts';
 import { memoryStore } from '../../support/stores.ts';
+import { SETTINGS } from '../../writer/support.ts';
 
 export const POSITION_FIELDS = fieldsOf({ file_path: 'string not null', pos: 'long not null' }).map((field, at) => {
   return { ...field, id: 2147483546 - at };

@@ -7,15 +7,15 @@ import { serialize } from 'node:v8';
 import { expect, onTestFinished, test } from 'vitest';
 import { nodeRuntime } from '../../../core/node-runtime.ts';
 import { ParquetReader } from '../../../core/parquet/read/file-reader.ts';
-import { laneBudget } from '../../../core/pipeline/memory.ts';
 import { GiB, MiB } from '../../../core/units.ts';
-import { SETTINGS } from '../../parquet/read/files.ts';
 import { python } from '../../support/python.ts';
+import { SETTINGS } from '../../writer/support.ts';
 import { layoutOf, sortKey } from './lake.ts';
 
-/** What a thread of a small pipeline may take, its garbage included. */
-const THREAD_BYTES = 124 * MiB;
-const MAIN_THREAD_BYTES = 96 * MiB;
+const memoryBytes = 44 * MiB;
+/** What a lane's thread is allowed beside its task: objects and garbage, and code and the allocator's reserve. */
+const heapBytes = 40 * MiB;
+const unseenBytes = 40 * MiB;
 const YOUNG_HEAP_OF_A_LANE = '--max-semi-space-size=4';
 
 test("unsorted, wide and nested rows of ten times a task's memory are sorted within the thread's", async () => {
@@ -55,9 +55,8 @@ test("unsorted, wide and nested rows of ten times a task's memory are sorted wit
     files: [{ file, deletes: [] }],
     spill: { folder, maxBytes: 4 * GiB },
   };
-  const memoryBytes = laneBudget({ memoryBytes: MAIN_THREAD_BYTES + THREAD_BYTES, threads: 1 } as any, false).taskBytes;
   expect(made.bytes).toBeGreaterThan(10 * memoryBytes);
-  await writeFile(join(folder, 'task'), serialize({ input, memoryBytes }));
+  await writeFile(join(folder, 'task'), serialize({ input, memoryBytes, heapBytes }));
   const { stdout } = await promisify(execFile)(process.execPath, [
     YOUNG_HEAP_OF_A_LANE,
     join(import.meta.dirname, 'measure.ts'),
@@ -66,7 +65,7 @@ test("unsorted, wide and nested rows of ten times a task's memory are sorted wit
   const { locations, bytesSpilled, grownBytes } = JSON.parse(stdout);
 
   expect(bytesSpilled).toBeGreaterThan(memoryBytes);
-  expect(grownBytes).toBeLessThan(THREAD_BYTES);
+  expect(grownBytes).toBeLessThan(memoryBytes + heapBytes + unseenBytes);
   const found = await python(
     `
     import numpy as np, pyarrow.parquet as pq

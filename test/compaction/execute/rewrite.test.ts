@@ -82,7 +82,7 @@ test('any files, keys, deletes, ranges and memory give what a plain sort gives',
       seen.split += +(parts.length > 1);
     },
   );
-  await fc.assert(property, { seed: 1, numRuns: Number(process.env.RUNS ?? 120) });
+  await fc.assert(property, { seed: 1, numRuns: 120 });
   expect(Math.min(...Object.values(seen))).toBeGreaterThan(10);
 });
 

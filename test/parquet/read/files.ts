@@ -7,18 +7,8 @@ import { decodeStruct, encodeStruct } from '../../../core/parquet/thrift.ts';
 import { ParquetWriter } from '../../../core/parquet/write/file-writer.ts';
 import type { ByteRange } from '../../../core/storage/store.ts';
 import type { FileSettings } from '../../../core/table/layout.ts';
-import { MiB } from '../../../core/units.ts';
 import { memoryStore } from '../../support/stores.ts';
-
-export const SETTINGS: FileSettings = {
-  fileBytes: 256 * MiB,
-  rowGroupBytes: 16 * MiB,
-  rowGroupMaxRows: 1 << 20,
-  pageBytes: MiB,
-  compression: 'zstd',
-  encodings: 'compatible',
-  metadata: {},
-};
+import { SETTINGS } from '../../writer/support.ts';
 
 export function parquetOf(fields: readonly Field[], rows: readonly Row[], settings: Partial<FileSettings> = {}) {
   const writer = new ParquetWriter(fields, { ...SETTINGS, ...settings });

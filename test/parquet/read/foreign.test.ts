@@ -33,9 +33,25 @@ describe('files from pyarrow and DuckDB', () => {
   afterAll(() => rm(folder, { recursive: true }));
 
   test.each([
-    ...['none', 'snappy', 'gzip', 'brotli', 'lz4', 'zstd', 'plain', 'dictionary-given-up', 'v2-pages'],
-    ...['integer-decimals', 'page-index', 'delta', 'delta-length', 'delta-prefix', 'byte-stream-split'],
-    ...['rle-booleans', 'int96', 'duckdb-v1', 'duckdb-v2'],
+    'none',
+    'snappy',
+    'gzip',
+    'brotli',
+    'lz4',
+    'zstd',
+    'plain',
+    'dictionary-given-up',
+    'v2-pages',
+    'integer-decimals',
+    'page-index',
+    'delta',
+    'delta-length',
+    'delta-prefix',
+    'byte-stream-split',
+    'rle-booleans',
+    'int96',
+    'duckdb-v1',
+    'duckdb-v2',
   ])('%s gives every type and value', async (name) => {
     const reader = await open(name);
     expect(reader.fields.length).toBeGreaterThan(2);
