@@ -18,9 +18,9 @@ export class StatusLine {
   private readonly isShown: boolean;
   private text = '';
 
-  constructor(stream: NodeJS.WriteStream) {
+  constructor(stream: NodeJS.WriteStream, terminalType = process.env.TERM) {
     this.stream = stream;
-    this.isShown = stream.isTTY && process.env.TERM !== 'dumb';
+    this.isShown = stream.isTTY && terminalType !== 'dumb';
   }
 
   progress(label: string): Progress {

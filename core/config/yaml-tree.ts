@@ -1,5 +1,6 @@
-import { isAlias, isMap, isScalar, isSeq, LineCounter, parseDocument } from 'yaml';
-import type { Document, ErrorCode, Node, Scalar, YAMLMap } from 'yaml';
+import { dirname } from 'node:path';
+import { isAlias, isMap, isScalar, isSeq, LineCounter, parseDocument, visit } from 'yaml';
+import type { Alias, Document, ErrorCode, Node, Scalar, YAMLMap } from 'yaml';
 import { ConfigError, type ConfigProblem, type Place } from './problems.ts';
 import type { ConfigNode, MapEntry, ScalarNode } from './tree.ts';
 import { fillVariables, type Environment } from './variables.ts';
@@ -8,6 +9,8 @@ import { maskPunctuation, unmaskPunctuation } from './yaml-mask.ts';
 /** Aliases can make a small file expand without end. */
 const MAX_NODES = 200_000;
 const MAX_DEPTH = 100;
+/** Each takes a walk of the whole document. */
+const MAX_ALIASES = 200;
 
 const QUOTE_IT = 'put the value in single quotes';
 const LINE_UP =
@@ -46,6 +49,7 @@ class YamlReader {
   readonly #problems: ConfigProblem[];
   readonly #lines = new LineCounter();
   readonly #document: Document;
+  readonly #targets = new Map<Alias, Node>();
   #nodeCount = 0;
 
   constructor(file: string, yaml: string, env: Environment, problems: ConfigProblem[]) {
@@ -63,6 +67,8 @@ class YamlReader {
       const cause = 'this is a no-break or other special space, as web pages and word processors make';
       this.#stop(this.#placeAt(oddSpace.index), cause, 'replace every such space with a plain one');
     }
+    // An unquoted cron pattern or glob reads as an alias, and the errors that follow would only mislead.
+    visit(this.#document, { Alias: (_key, alias) => void this.#targetOf(alias) });
     // Later syntax errors mostly follow from the first.
     const [error] = [...this.#document.errors, ...this.#document.warnings];
     if (error) {
@@ -78,16 +84,22 @@ class YamlReader {
       const cause = `the file expands to more than ${MAX_NODES} values, or nests more than ${MAX_DEPTH} deep`;
       this.#stop(place, cause, 'look for an alias (*name) that repeats itself');
     }
-    if (isAlias(node)) {
-      const target = node.resolve(this.#document);
-      if (!target) this.#stop(this.#placeOf(node), 'the value starts with "*", which YAML reads as an alias', QUOTE_IT);
-      return this.#node(target, place, depth + 1);
-    }
+    if (isAlias(node)) return this.#node(this.#targetOf(node), place, depth + 1);
     if (isMap(node)) return { kind: 'map', place, entries: this.#entries(node, depth) };
     if (isSeq<Node>(node)) {
       return { kind: 'list', place, items: node.items.map((item) => this.#node(item, this.#placeOf(item), depth + 1)) };
     }
     return isScalar(node) ? this.#scalar(node) : { kind: 'scalar', place, value: null };
+  }
+
+  #targetOf(alias: Alias): Node {
+    const target = this.#targets.get(alias) ?? alias.resolve(this.#document);
+    if (!target) this.#stop(this.#placeOf(alias), 'the value starts with "*", which YAML reads as an alias', QUOTE_IT);
+    this.#targets.set(alias, target);
+    if (this.#targets.size > MAX_ALIASES) {
+      this.#stop(this.#placeOf(alias), `the file has more than ${MAX_ALIASES} aliases`, 'write some values out');
+    }
+    return target;
   }
 
   #entries(map: YAMLMap, depth: number): MapEntry[] {
@@ -110,7 +122,7 @@ class YamlReader {
   #scalar(scalar: Scalar): ScalarNode {
     const place = this.#placeOf(scalar);
     const text = this.#textOf(scalar);
-    if (text.includes('${')) return fillVariables(text, place, this.#env);
+    if (text.includes('${')) return fillVariables(text, place, this.#env, dirname(this.#file));
     return { kind: 'scalar', place, text, value: typeof scalar.value === 'string' ? text : scalar.value };
   }
 

@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { defineSource, rawBatchOf, z, type RawBatch } from 'varve';
+import { defineSource, rawBatchOf, VarveError, z, type RawBatch } from 'varve';
 
 const RECORDS_PER_BATCH = 1000;
 const IDLE_MS = 100;
@@ -32,6 +32,7 @@ export const inlineSource = defineSource({
     function* batches(): Generator<RawBatch, undefined> {
       for (const { split, from: first, until } of assignments) {
         const { id: splitId, label } = split;
+        if (first > split.end) throw new VarveError('position', `${label} has no offset ${first}`);
         const end = Math.min(until, split.end);
         for (let from = first; from < end; from += RECORDS_PER_BATCH) {
           const to = Math.min(from + RECORDS_PER_BATCH, end);
