@@ -151,9 +151,9 @@ test('a session timeout that the brokers do not allow fails with the fix', async
   );
 });
 
-test('each known partition goes to one member that knows it, evenly when members agree', () => {
+test('each known partition goes to one member that knows it, evenly when members agree', async () => {
   const subscription = fc.dictionary(fc.constantFrom('a', 'b', 'c'), fc.integer({ min: 1, max: 9 }));
-  fc.assert(
+  await fc.assert(
     fc.property(fc.array(subscription, { minLength: 1, maxLength: 5 }), (views) => {
       const share = (all: typeof views) => [
         ...sharePartitions(new Map(all.map((view, id) => [String(id), new Map(Object.entries(view))]))).values(),

@@ -82,10 +82,10 @@ describe('a fetched stretch of batches', () => {
     });
   });
 
-  test('with nonsense under a valid checksum is refused whole, or read within its bounds', () => {
+  test('with nonsense under a valid checksum is refused whole, or read within its bounds', async () => {
     const outcomes = new Set<string>();
     const changes = fc.array(fc.tuple(fc.nat(), fc.nat(255)), { minLength: 1, maxLength: 3 });
-    fc.assert(
+    await fc.assert(
       fc.property(fc.constantFrom('none', ...Object.keys(CODEC)), changes, (compression, edits) => {
         const bytes = batchAt(0, ['one', '', 'three'.repeat(20)], compression);
         for (const [at, value] of edits) bytes[57 + (at % (bytes.length - 57))] = value;
@@ -121,8 +121,8 @@ describe('lz4', () => {
     .array(fc.oneof(repeated, shortRun), { maxLength: 20 })
     .map((parts) => Buffer.concat(parts.map(([bytes, times]) => Buffer.alloc(bytes.length * times, bytes))));
 
-  test("gives back what the library compressed, with or without the frame's checksums", () => {
-    fc.assert(
+  test("gives back what the library compressed, with or without the frame's checksums", async () => {
+    await fc.assert(
       fc.property(content, fc.boolean(), fc.boolean(), (bytes, contentChecksum, blockChecksums) =>
         expand(CODEC.lz4, compressFrameSync(bytes, { contentChecksum, blockChecksums })).equals(bytes),
       ),
@@ -144,9 +144,9 @@ describe('lz4', () => {
     expect(expand(CODEC.lz4, frame).equals(bytes)).toBe(true);
   });
 
-  test('agrees with the library on a changed frame, whenever both read it', () => {
+  test('agrees with the library on a changed frame, whenever both read it', async () => {
     let compared = 0;
-    fc.assert(
+    await fc.assert(
       fc.property(content, fc.nat(), fc.nat(255), (bytes, at, value) => {
         const frame = Buffer.from(compressFrameSync(bytes));
         frame[7 + (at % (frame.length - 7))] = value;
