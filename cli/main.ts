@@ -14,8 +14,11 @@ const COMMANDS: Record<string, Listing> = {
   run: { summary: 'run a pipeline', load: () => import('./run.ts') },
   compact: { summary: 'do one round of compaction and upkeep', load: () => import('./compact.ts') },
   inspect: { summary: "show a table's files, zone map and overlap", load: () => import('./inspect.ts') },
+  scan: { summary: "print a table's rows, reading as little as it can", load: () => import('./scan.ts') },
   position: { summary: 'show or move where a pipeline stands', load: () => import('./position.ts') },
   alter: { summary: "change a table's columns, partitioning or sort order", load: () => import('./alter.ts') },
+  audit: { summary: 'compare a table with its source for gaps and duplicates', load: () => import('./audit.ts') },
+  register: { summary: 'move a serverless table into a catalog', load: () => import('./register.ts') },
   replay: { summary: 'feed rejected records through the pipeline again', load: () => import('./replay.ts') },
 };
 

@@ -42,26 +42,15 @@ export const sslOption = z
   .default(false)
   .describe('`true` for TLS with the usual authorities, or its settings. Certificates are always verified.');
 
-const MECHANISMS = ['plain', 'scram-sha-256', 'scram-sha-512', 'oauthbearer'] as const;
-
-export const saslOption = z
-  .strictObject({
-    mechanism: z
-      .preprocess((name) => (typeof name === 'string' ? name.toLowerCase() : name), z.enum(MECHANISMS))
-      .describe('How to sign in.'),
-    username: z.string().optional().describe('For `plain` and `scram-*`.'),
-    password: z.string().optional().describe('Take it from a variable: `${KAFKA_PASSWORD}`.'),
-    token: z.string().optional().describe('For `oauthbearer`. It is not renewed.'),
-  })
-  .refine((sasl) => (sasl.mechanism === 'oauthbearer' ? sasl.token : sasl.username && sasl.password), {
-    message: 'lacks credentials',
-    params: { fix: 'give username and password, or token for oauthbearer' },
-  })
-  .optional()
-  .describe('Credentials for the brokers.');
-
-/** An address that asks for TLS must never get plain text. */
-export function checkBrokerSchemes(options: { brokers?: Seed[]; ssl?: unknown }, context: z.RefinementCtx): void {
+/** An address or a mechanism that asks for TLS must never get plain text. */
+export function checkBrokerSchemes(
+  options: { brokers?: Seed[]; ssl?: unknown; sasl?: { mechanism: string } },
+  context: z.RefinementCtx,
+): void {
+  if (options.sasl?.mechanism === 'aws-msk-iam' && !options.ssl) {
+    const message = 'is aws-msk-iam, which needs TLS, but ssl is off';
+    return context.addIssue({ code: 'custom', path: ['sasl'], message, params: { fix: 'add ssl: true' } });
+  }
   const secure = options.brokers?.find(({ scheme }) => /ssl|tls|https/.test(scheme));
   if (!secure || options.ssl) return;
   context.addIssue({

@@ -5,6 +5,7 @@ import type { Context } from '../../core/pipeline/component.ts';
 import type { Enumerator, Member } from '../../core/pipeline/source.ts';
 import { retry } from '../../core/retry.ts';
 import { formatCount } from '../../core/units.ts';
+import { perhapsCompacted } from './client/cleanup-policy.ts';
 import { Cluster } from './client/cluster.ts';
 import type { Dialer } from './client/link.ts';
 import { EARLIEST, LATEST, listOffsets } from './client/offsets.ts';
@@ -72,11 +73,18 @@ export class KafkaEnumerator implements Enumerator<TopicPartition> {
     return splits.map(({ id, end }) => offsets.get(id) ?? end);
   }
 
+  async thinned(splits: readonly KafkaSplit[]): Promise<boolean[]> {
+    const topics = new Set(splits.map(({ details }) => details.topic));
+    const compacted = await this.#retry(() => perhapsCompacted(this.#cluster, [...topics]));
+    return splits.map(({ details }) => compacted.has(details.topic));
+  }
+
   async join(member: Member): Promise<void> {
     if (!this.#subscription) await this.discover({ allowUnreachable: true });
     if (this.#closing.signal.aborted) return;
     const settings = {
       groupId: this.#groupId,
+      staticId: this.#options.group_instance_id,
       sessionTimeoutMs: this.#options.session_timeout,
       rebalanceTimeoutMs: this.#options.rebalance_timeout,
     };

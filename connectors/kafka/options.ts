@@ -4,8 +4,9 @@ import { duration, parsing, stringList } from '../../core/config/options.ts';
 import { messageOf, VarveError } from '../../core/errors.ts';
 import { HOUR_MS, SECOND_MS } from '../../core/units.ts';
 import { columnsOption } from './columns.ts';
-import { brokersOption, saslOption, sslOption, checkBrokerSchemes } from './connection-options.ts';
+import { brokersOption, sslOption, checkBrokerSchemes } from './connection-options.ts';
 import { keyFormatOptions } from './key-format.ts';
+import { saslOption } from './sasl-options.ts';
 
 export type StartFrom = 'earliest' | 'latest' | { timeMs: number } | { group: string };
 
@@ -44,6 +45,11 @@ export const topicShape = {
     .min(1)
     .optional()
     .describe("The consumer group that replicas share. The pipeline's name by default."),
+  group_instance_id: z
+    .string()
+    .regex(/^[\w.-]{1,249}$/, 'may hold only letters, digits, dots, dashes and underscores')
+    .optional()
+    .describe('Makes this replica a static member, whose restart within `session_timeout` causes no rebalance.'),
   session_timeout: timeout
     .prefault('10s')
     .describe('How long the group waits for a silent replica before others take its partitions.'),

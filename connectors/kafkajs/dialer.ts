@@ -2,6 +2,7 @@ import kafkajs, { type Kafka, type SASLOptions } from 'kafkajs';
 import type { Context } from '../../core/pipeline/component.ts';
 import { CONNECT_TIMEOUT_MS, type Dialer, type Link } from '../kafka/client/link.ts';
 import { loadTls } from '../kafka/client/tls.ts';
+import { openTokens } from '../kafka/client/tokens.ts';
 import { type Address, formatAddress } from '../kafka/connection-options.ts';
 import {
   clusterOf,
@@ -18,10 +19,14 @@ import type { KafkajsOptions } from './source.ts';
  * resets offsets silently, and sees neither checksums nor topic ids.
  */
 export async function openKafkajsDialer(options: KafkajsOptions, context: Context): Promise<Dialer> {
-  const cluster = clusterOf(options.client ?? (await newClient(options, context)));
+  const tokens = await openTokens(options.sasl, options.brokers ?? [], context);
+  let token = '';
+  const cluster = clusterOf(options.client ?? (await newClient(options, context, tokens && (() => token))));
   return {
     seeds: async () => options.brokers ?? seedsOf(cluster),
     async dial({ host, port }, requestTimeoutMs, signal) {
+      // Not in kafkajs's provider, which would report an outage of the token server as a refusal.
+      token = (await tokens?.()) ?? '';
       const connectionPool = await cluster.connectionPoolBuilder.build({ host, port });
       const [connection] = connectionPool.pool;
       stopIdleSpinning(connection);
@@ -36,13 +41,21 @@ export async function openKafkajsDialer(options: KafkajsOptions, context: Contex
   };
 }
 
-async function newClient({ brokers, client_id, ssl, sasl }: KafkajsOptions, context: Context): Promise<Kafka> {
-  const token = sasl?.token ?? '';
+async function newClient(
+  { brokers, client_id, ssl, sasl }: KafkajsOptions,
+  context: Context,
+  token?: () => string,
+): Promise<Kafka> {
   return new kafkajs.Kafka({
     brokers: brokers!.map(formatAddress),
     clientId: client_id,
     ssl: await loadTls(ssl, context.folder),
-    sasl: sasl && ({ ...sasl, oauthBearerProvider: async () => ({ value: token }) } as SASLOptions),
+    sasl: token
+      ? {
+          mechanism: 'oauthbearer',
+          oauthBearerProvider: async () => ({ value: token(), extensions: sasl?.extensions }),
+        }
+      : (sasl as SASLOptions | undefined),
     connectionTimeout: CONNECT_TIMEOUT_MS,
     // Failures reach the pipeline's own log as errors.
     logLevel: kafkajs.logLevel.NOTHING,

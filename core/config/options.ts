@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { awsShape, checkAwsSettings } from '../auth/options.ts';
 import type { Field } from '../columns/types.ts';
 import { VarveError } from '../errors.ts';
 import type { S3Settings } from '../storage/store.ts';
@@ -45,18 +46,32 @@ export const httpUrl = z
   })
   .meta({ title: 'URL' });
 
+/** Those that can be read at once. */
+const STORAGE_CLASSES = [
+  'STANDARD',
+  'INTELLIGENT_TIERING',
+  'STANDARD_IA',
+  'ONEZONE_IA',
+  'GLACIER_IR',
+  'REDUCED_REDUNDANCY',
+] as const;
+
 export const s3Settings = z
   .strictObject({
     endpoint: httpUrl.optional().describe('The address of a store other than AWS, such as MinIO.'),
-    region: z.string().optional().describe("The bucket's region."),
-    access_key_id: z.string().optional().describe('Goes with `secret_access_key`.'),
-    secret_access_key: z.string().optional().describe('Take it from a variable: `${SECRET}`.'),
-    session_token: z.string().optional().describe('For temporary credentials.'),
+    ...awsShape,
     path_style: z.boolean().optional().describe('Puts the bucket in the path, not in the host name.'),
+    encryption: z.enum(['sse-s3', 'sse-kms']).optional().describe("For every object written. By default the bucket's."),
+    kms_key_id: z.string().min(1).optional().describe('The id, alias or ARN of a key. It implies `sse-kms`.'),
+    storage_class: z
+      .preprocess((name) => (typeof name === 'string' ? name.toUpperCase() : name), z.enum(STORAGE_CLASSES))
+      .optional()
+      .describe("For data files. Metadata stays in the bucket's default class."),
   })
-  .refine((s3) => (s3.access_key_id === undefined) === (s3.secret_access_key === undefined), {
-    message: 'has only one of access_key_id and secret_access_key',
-    params: { fix: 'give both, or neither to use the AWS_* variables and files' },
+  .superRefine(checkAwsSettings)
+  .refine((s3) => s3.encryption !== 'sse-s3' || s3.kms_key_id === undefined, {
+    message: 'has a kms_key_id, which sse-s3 does not use',
+    params: { fix: 'leave out one of them' },
   })
   .describe(
     'S3 settings. What is left out comes from the usual `AWS_*` variables and files.',

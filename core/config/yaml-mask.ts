@@ -4,7 +4,7 @@
 const PUNCTUATION = '{}[](),<>:#';
 const FIRST_NONCHARACTER = 0xfdd0;
 
-const VARIABLE = /\$\{[A-Za-z_]\w*(?::-[^}\n]*)?\}/g;
+const VARIABLE = /\$\{(?:[A-Za-z_]\w*(?::-[^}\n]*)?|file:[^}\n]+)\}/g;
 /** With no quote or colon inside, it cannot span two quoted scalars or two entries of a map. */
 const INNERMOST_CALL = /\([^()[\]{}'":#\n]*\)/g;
 const INNERMOST_TYPE = /(?<=\b(?:map|list|array|struct) ?)<[^<>[\]{}'"#\n]*>/gi;

@@ -67,6 +67,8 @@ class YamlReader {
       const cause = 'this is a no-break or other special space, as web pages and word processors make';
       this.#stop(this.#placeAt(oddSpace.index), cause, 'replace every such space with a plain one');
     }
+    const fence = /^```/m.exec(this.#yaml);
+    if (fence) this.#stop(this.#placeAt(fence.index), 'this is a Markdown code fence', 'remove the ``` lines');
     // An unquoted cron pattern or glob reads as an alias, and the errors that follow would only mislead.
     visit(this.#document, { Alias: (_key, alias) => void this.#targetOf(alias) });
     // Later syntax errors mostly follow from the first.

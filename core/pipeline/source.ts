@@ -61,6 +61,8 @@ export interface Enumerator<Details = unknown> {
   readonly replacedCause: string;
   /** Where each split starts on a pipeline's first run. Without it, and for later splits, that is `earliest`. */
   firstOffsets?(splits: readonly Split<Details>[]): Promise<number[]>;
+  /** For audits: whether each split may lose records from its middle, as a compacted topic does. By default none may. */
+  thinned?(splits: readonly Split<Details>[]): Promise<boolean[]>;
   /** Shares the splits with other replicas. Without it, this process reads them all. */
   join?(member: Member): Promise<void>;
   /** Hears the offsets that the table now holds, by split id. A courtesy for lag tools, so failures are only logged. */

@@ -7,7 +7,10 @@ import type { ObjectStore, S3Settings } from './store.ts';
 /** A store that sends each location to the local disk or to S3. */
 export function openStore(runtime: Runtime, settings: S3Settings = {}): ObjectStore {
   const stores = { local: localStore(runtime), s3: s3Store(runtime, settings) };
-  const storeOf = (location: string): ObjectStore => stores[parseLocation(location).kind];
+  return routedStore((location) => stores[parseLocation(location).kind]);
+}
+
+export function routedStore(storeOf: (location: string) => ObjectStore): ObjectStore {
   return {
     read: async (location, range) => storeOf(location).read(location, range),
     stat: async (location) => storeOf(location).stat(location),

@@ -1,17 +1,15 @@
 import { createHash } from 'node:crypto';
 import { Readable } from 'node:stream';
 import type * as Sdk from '@aws-sdk/client-s3';
+import { awsCredentials, CLIENT_SETTINGS, statusOf } from '../auth/aws.ts';
+import { Renewing, type Grant } from '../auth/renewing.ts';
 import { messageOf, VarveError } from '../errors.ts';
 import { retry } from '../retry.ts';
 import type { Runtime } from '../runtime.ts';
-import { SECOND_MS } from '../units.ts';
 import { parseLocation } from './locations.ts';
-import type { S3Settings } from './store.ts';
+import type { S3Settings, Vended } from './store.ts';
 
 const ATTEMPTS = 5;
-const CONNECT_TIMEOUT_MS = 10 * SECOND_MS;
-/** Silence on a socket, not the length of a request, so that a large part may take its time on a slow link. */
-export const IDLE_TIMEOUT_MS = 30 * SECOND_MS;
 const DEFAULT_REGION = 'us-east-1';
 const PASSING_STATUSES = new Set([408, 429]);
 /** These come with a status that otherwise means a refusal. */
@@ -26,7 +24,10 @@ const PASSING_NAMES = new Set([
   'InternalError',
   'SlowDown',
 ]);
-const CREDENTIALS_FIX = 'set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, or fill in sink.s3';
+const CREATING_COMMANDS = new Set(['PutObjectCommand', 'CreateMultipartUploadCommand', 'CopyObjectCommand']);
+const ENCRYPTIONS = { 'sse-s3': 'AES256', 'sse-kms': 'aws:kms' } as const;
+
+type OpenVendor = (table: unknown, runtime: Runtime) => () => Promise<Grant<Vended>>;
 
 export interface S3Target {
   Bucket: string;
@@ -38,6 +39,7 @@ export class S3Connection {
   readonly #runtime: Runtime;
   readonly #settings: S3Settings;
   #client: Promise<Sdk.S3> | undefined;
+  #vended: Renewing<Vended> | undefined;
 
   constructor(runtime: Runtime, settings: S3Settings) {
     this.#runtime = runtime;
@@ -52,13 +54,27 @@ export class S3Connection {
   ): Promise<T> {
     const place = parseLocation(location);
     if (place.kind !== 's3') throw new VarveError('internal', `${location} is not an S3 location`);
-    const client = await (this.#client ??= connect(this.#settings));
-    return retry(this.#runtime, { attempts: ATTEMPTS, signal }, () =>
-      request(client, { Bucket: place.bucket, Key: place.key }).catch(async (error: unknown) => {
-        await hideSessionToken(error, client);
+    return retry(this.#runtime, { attempts: ATTEMPTS, signal }, async () => {
+      const client = await (this.#client ??= this.#connect());
+      return request(client, { Bucket: place.bucket, Key: place.key }).catch((error: unknown) => {
+        if ((error as Error).name === 'ExpiredToken') this.#vended?.forget();
         throw translate(error, `cannot ${action} ${location}`);
-      }),
-    );
+      });
+    });
+  }
+
+  async #connect(): Promise<Sdk.S3> {
+    const { vendor } = this.#settings;
+    if (!vendor) return connect(this.#settings);
+    try {
+      const openVendor = (await this.#runtime.load(vendor.moduleUrl)).openVendor as OpenVendor;
+      this.#vended ??= new Renewing(this.#runtime, openVendor(vendor.table, this.#runtime));
+      return await connect(this.#settings, this.#vended);
+    } catch (error) {
+      // The catalog may be back by the next request.
+      this.#client = undefined;
+      throw error;
+    }
   }
 }
 
@@ -74,33 +90,32 @@ export class ChunkedBody extends Readable {
   }
 }
 
-export function statusOf(error: unknown): number | undefined {
-  return (error as Partial<Sdk.S3ServiceException>).$metadata?.httpStatusCode;
-}
-
-async function connect(settings: S3Settings): Promise<Sdk.S3> {
+async function connect(settings: S3Settings, vended?: Renewing<Vended>): Promise<Sdk.S3> {
   const { S3 } = await import('@aws-sdk/client-s3');
-  const { access_key_id: accessKeyId, secret_access_key: secretAccessKey, session_token: sessionToken } = settings;
-  const endpoint = settings.endpoint ?? (process.env.AWS_ENDPOINT_URL_S3 || process.env.AWS_ENDPOINT_URL || undefined);
+  const advice = await vended?.get();
+  const endpoint =
+    settings.endpoint ??
+    advice?.endpoint ??
+    (process.env.AWS_ENDPOINT_URL_S3 || process.env.AWS_ENDPOINT_URL || undefined);
   // Other stores seldom have a region, and looking for one ends in a slow call to EC2's metadata service.
   const fallbackRegion = endpoint
     ? process.env.AWS_REGION || process.env.AWS_DEFAULT_REGION || DEFAULT_REGION
     : undefined;
-  const region = settings.region ?? fallbackRegion ?? (await new S3().config.region().catch(() => DEFAULT_REGION));
+  const region =
+    settings.region ?? advice?.region ?? fallbackRegion ?? (await new S3().config.region().catch(() => DEFAULT_REGION));
+  const provide = vended ? async () => ({ ...(await vended.get()).keys }) : await awsCredentials(settings, region);
   const client = new S3({
+    ...CLIENT_SETTINGS,
     endpoint,
     region,
-    credentials: accessKeyId && secretAccessKey ? { accessKeyId, secretAccessKey, sessionToken } : undefined,
-    forcePathStyle: settings.path_style ?? endpoint !== undefined,
+    // Both kinds of provider keep and renew their own keys, which a second cache in the SDK would hide.
+    credentials: Object.assign(provide, { memoized: true }),
+    forcePathStyle: settings.path_style ?? advice?.pathStyle ?? endpoint !== undefined,
     followRegionRedirects: endpoint === undefined,
-    maxAttempts: 1,
-    // Left alone, the SDK prints a warning whenever a streamed request fails.
-    logger: { debug() {}, info() {}, warn() {}, error() {} },
     // The signature already covers each body's SHA-256, and some stores refuse the newer checksum headers.
     requestChecksumCalculation: 'WHEN_REQUIRED',
     responseChecksumValidation: 'WHEN_REQUIRED',
     expectContinueHeader: false,
-    requestHandler: { connectionTimeout: CONNECT_TIMEOUT_MS, socketTimeout: IDLE_TIMEOUT_MS },
   });
   client.middlewareStack.add(
     (next) => (args) => {
@@ -110,7 +125,21 @@ async function connect(settings: S3Settings): Promise<Sdk.S3> {
     },
     { step: 'build' },
   );
+  encryptNewObjects(client, settings);
   return client;
+}
+
+/** In one place, so that no kind of write can miss it. */
+function encryptNewObjects(client: Sdk.S3, { encryption, kms_key_id: SSEKMSKeyId }: S3Settings): void {
+  const kind = encryption ?? (SSEKMSKeyId ? 'sse-kms' : undefined);
+  if (!kind) return;
+  const asked = { ServerSideEncryption: ENCRYPTIONS[kind], SSEKMSKeyId };
+  client.middlewareStack.add(
+    (next, { commandName = '' }) =>
+      (args) =>
+        next(CREATING_COMMANDS.has(commandName) ? { ...args, input: { ...args.input, ...asked } } : args),
+    { step: 'initialize' },
+  );
 }
 
 /** It is the one secret that travels with a request, so a store may quote it in a refusal. */
@@ -128,7 +157,8 @@ function translate(cause: unknown, what: string): VarveError {
   const fail = (kind: VarveError['kind'], fix?: string): VarveError =>
     new VarveError(kind, `${what}: ${detail}`, { cause, fix });
 
-  if (name === 'CredentialsProviderError') return fail('denied', CREDENTIALS_FIX);
+  if (name.startsWith('KMS.') && !name.includes('Throttl') && status === 400)
+    return fail('denied', 'check kms_key_id, and that the key is enabled');
   if (name === 'NoSuchBucket') return fail('config', 'create the bucket, or correct its name');
   if (code === 'ERR_INVALID_URL') return fail('config', 'give the S3 endpoint as a URL, such as http://localhost:9000');
   if (status === 501) return fail('denied', 'this store lacks a feature that varve needs; try a REST catalog');

@@ -1,5 +1,5 @@
 import type { Readable } from 'node:stream';
-import type { CompletedPart, S3 } from '@aws-sdk/client-s3';
+import type { CompletedPart, S3, StorageClass } from '@aws-sdk/client-s3';
 import { VarveError } from '../errors.ts';
 import { formatBytes, MiB } from '../units.ts';
 import { ChunkedBody, type S3Connection, type S3Target } from './s3-connection.ts';
@@ -15,6 +15,7 @@ export class S3Upload implements Upload {
   heldBytes = 0;
   readonly #connection: S3Connection;
   readonly #location: string;
+  readonly #storage: { StorageClass: StorageClass | undefined };
   readonly #parts: Promise<CompletedPart>[] = [];
   readonly #aborter = new AbortController();
   #chunks: Uint8Array[] = [];
@@ -22,7 +23,8 @@ export class S3Upload implements Upload {
   #sizeBytes = 0;
   #uploadId: Promise<string | undefined> | undefined;
 
-  constructor(connection: S3Connection, location: string) {
+  constructor(connection: S3Connection, location: string, storageClass?: string) {
+    this.#storage = { StorageClass: storageClass as StorageClass | undefined };
     this.#connection = connection;
     this.#location = location;
   }
@@ -41,7 +43,7 @@ export class S3Upload implements Upload {
 
   async finish(): Promise<void> {
     if (this.#parts.length === 0) {
-      await this.#sendChunks((s3, request, options) => s3.putObject(request, options));
+      await this.#sendChunks((s3, request, options) => s3.putObject({ ...request, ...this.#storage }, options));
       return;
     }
     await this.#startPart();
@@ -79,7 +81,7 @@ export class S3Upload implements Upload {
       throw new VarveError('config', `${this.#location} is larger than ${limit}`, { fix: 'lower file_size' });
     }
     const UploadId = await (this.#uploadId ??= this.#connection
-      .send('write', this.#location, (s3, target) => s3.createMultipartUpload(target))
+      .send('write', this.#location, (s3, target) => s3.createMultipartUpload({ ...target, ...this.#storage }))
       .then((started) => started.UploadId));
     if (this.#parts.length >= PARTS_IN_FLIGHT) await this.#parts.at(-PARTS_IN_FLIGHT);
     const part = this.#sendChunks((s3, request, options) =>

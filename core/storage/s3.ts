@@ -1,8 +1,9 @@
 import type { IncomingMessage } from 'node:http';
 import type { GetObjectOutput } from '@aws-sdk/client-s3';
+import { IDLE_TIMEOUT_MS, statusOf } from '../auth/aws.ts';
 import { VarveError } from '../errors.ts';
 import type { Runtime } from '../runtime.ts';
-import { IDLE_TIMEOUT_MS, S3Connection, statusOf } from './s3-connection.ts';
+import { S3Connection } from './s3-connection.ts';
 import { S3Upload } from './s3-upload.ts';
 import type { ByteRange, ObjectInfo, ObjectStore, S3Settings } from './store.ts';
 
@@ -27,7 +28,7 @@ export function s3Store(runtime: Runtime, settings: S3Settings): ObjectStore {
     async put(location, Body) {
       await connection.send('write', location, (s3, target) => s3.putObject({ ...target, Body }));
     },
-    upload: (location) => new S3Upload(connection, location),
+    upload: (location) => new S3Upload(connection, location, settings.storage_class),
     list: (prefix) => list(connection, prefix),
     async delete(locations) {
       for (const [bucketUrl, group] of Map.groupBy(locations, bucketUrlOf)) {

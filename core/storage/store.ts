@@ -1,3 +1,6 @@
+import type { AwsKeys } from '../auth/aws.ts';
+import type { AwsSettings } from '../auth/options.ts';
+
 /**
  * Objects by location: an absolute path, or a `file:`, `s3:` or `s3a:` URL.
  *
@@ -51,11 +54,21 @@ export interface ObjectInfo {
 }
 
 /** What is left out comes from the usual `AWS_*` variables and files. */
-export interface S3Settings {
+export interface S3Settings extends AwsSettings {
+  endpoint?: string;
+  path_style?: boolean;
+  encryption?: 'sse-s3' | 'sse-kms';
+  kms_key_id?: string;
+  /** For uploads, which are data files. Metadata is small and short-lived, and would cost more in a colder class. */
+  storage_class?: string;
+  /** Gets keys for one table from this module's `openVendor`. It is plain data, so that every thread can. */
+  vendor?: { moduleUrl: string; table: unknown };
+}
+
+/** What a catalog says about reaching a table's files. */
+export interface Vended {
+  keys: AwsKeys;
   endpoint?: string;
   region?: string;
-  access_key_id?: string;
-  secret_access_key?: string;
-  session_token?: string;
-  path_style?: boolean;
+  pathStyle?: boolean;
 }

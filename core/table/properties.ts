@@ -10,6 +10,8 @@ export const SWEEP_CUTOFF = 'varve.sweep-cutoff-ms';
 export const RECENT_COMMITS = 'varve.recent-commits';
 /** Before a pipeline's name. The value is JSON with the `snapshotId` and `sequenceNumber` of the commit that set it. */
 export const POSITION_PREFIX = 'varve.position.';
+/** In the last version of a serverless table that now belongs to a catalog: its name there, and the catalog. */
+export const MOVED_TO = 'varve.moved-to';
 export const NAME_MAPPING = 'schema.name-mapping.default';
 export const MAX_SNAPSHOTS = 'varve.history.max-snapshots';
 export const MAX_SNAPSHOT_AGE = 'history.expire.max-snapshot-age-ms';

@@ -4,10 +4,10 @@ import { VarveError } from '../errors.ts';
 import { retry } from '../retry.ts';
 import type { Runtime } from '../runtime.ts';
 import type { ObjectStore, S3Settings } from '../storage/store.ts';
-import type { CatalogOptions } from './catalog-options.ts';
 import type { Catalog } from './catalogs/catalog.ts';
-import { RestCatalog } from './catalogs/rest.ts';
+import { openNamingCatalog, type NamedTable } from './catalogs/open.ts';
 import { ServerlessCatalog } from './catalogs/serverless.ts';
+import { vendedSettings } from './catalogs/vending.ts';
 import { runCommit, type CommitOptions, type Committed, type Operation } from './commit/loop.ts';
 import { orderToJson, schemaToJson, specToJson } from './layout-json.ts';
 import type { TableLayout } from './layout.ts';
@@ -24,9 +24,7 @@ export type { Draft, SnapshotChange } from './commit/draft.ts';
 export type { CommitOptions, Committed, LiveFile, Operation, Snapshot, TableState };
 
 /** A folder or URL, or a name such as `db.clicks` in a catalog. There, `location` only says where to create it. */
-export type TableReference =
-  | { location: string; catalog?: undefined }
-  | { catalog: CatalogOptions; name: string; location?: string };
+export type TableReference = { location: string; catalog?: undefined } | NamedTable;
 
 export interface TableAccess {
   runtime: Runtime;
@@ -46,6 +44,8 @@ const OPEN_ATTEMPTS = 6;
 /** An Iceberg table. What it shows is as of the last `refresh` or `commit`. Opening and reading write nothing. */
 export class Table {
   readonly runtime: Runtime;
+  /** What opens `store` in another thread. */
+  readonly s3: S3Settings | undefined;
   readonly store: ObjectStore;
   readonly manifests: ManifestStore;
   readonly #catalog: Catalog;
@@ -59,7 +59,7 @@ export class Table {
   static async find(reference: TableReference, access: TableAccess): Promise<Table | undefined> {
     const catalog = catalogOf(reference, access);
     const metadata = await retry(access.runtime, { attempts: OPEN_ATTEMPTS }, () => catalog.load());
-    return metadata && new Table(catalog, metadata, access);
+    return metadata && new Table(reference, catalog, metadata, access);
   }
 
   static async open(reference: TableReference, access: TableAccess): Promise<Table> {
@@ -89,13 +89,21 @@ export class Table {
       }
       if (!metadata) throw new VarveError('unavailable', `${catalog.name} was created, but does not show yet`);
       await catalog.tidy();
-      return new Table(catalog, metadata, access);
+      return new Table(reference, catalog, metadata, access);
     });
   }
 
-  private constructor(catalog: Catalog, metadata: TableMetadata, { runtime, s3 }: TableAccess) {
+  private constructor(
+    reference: TableReference,
+    catalog: Catalog,
+    metadata: TableMetadata,
+    { runtime, s3 }: TableAccess,
+  ) {
     this.runtime = runtime;
-    this.store = runtime.store(s3);
+    this.s3 = reference.catalog?.vended_credentials
+      ? vendedSettings({ catalog: reference.catalog, name: reference.name }, s3)
+      : s3;
+    this.store = runtime.store(this.s3);
     this.manifests = new ManifestStore(runtime, this.store);
     this.#catalog = catalog;
     this.#state = new TableState(metadata);
@@ -193,6 +201,6 @@ export class Table {
 
 function catalogOf(reference: TableReference, { runtime, s3 }: TableAccess): Catalog {
   return reference.catalog
-    ? new RestCatalog(reference, runtime)
+    ? openNamingCatalog(reference, runtime, s3)
     : new ServerlessCatalog(reference.location, runtime, runtime.store(s3));
 }

@@ -10,6 +10,7 @@ export const PYTHON: string = join(SERVICES_HOME, 'python/bin/python');
 
 const ICEBERG = '1.12.0';
 const KAFKA = '4.4.0';
+const KAFKA_3 = '3.9.1';
 const MINIO = 'minio-server=2025.01.20.14.49.07';
 const PROMETHEUS = 'prometheus=2.34.0';
 const LOGGER = 'org.slf4j:slf4j-simple:1.7.36';
@@ -17,6 +18,7 @@ const LOGGER = 'org.slf4j:slf4j-simple:1.7.36';
 /** Maven coordinates, as group:artifact:version[:classifier], by the folder that they go to. */
 const JARS = {
   kafka: [LOGGER, `org.apache.kafka:kafka_2.13:${KAFKA}`, `org.apache.kafka:kafka-tools:${KAFKA}`],
+  kafka3: [LOGGER, `org.apache.kafka:kafka_2.13:${KAFKA_3}`],
   rest: [
     `org.apache.iceberg:iceberg-aws-bundle:${ICEBERG}`,
     `org.apache.iceberg:iceberg-aws:${ICEBERG}`,
@@ -108,7 +110,7 @@ async function installProgram(name: string, spec: string): Promise<string> {
   return join(SERVICES_HOME, name, 'bin', name);
 }
 
-function installJars(set: JarSet): Promise<void> {
+export function installJars(set: JarSet): Promise<void> {
   const pom = pomFor(JARS[set]);
   return installOnce(`jars/${set}`, pom, async (folder) => {
     const pomFile = join(folder, 'pom.xml');

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { classPath, run } from './install.ts';
+import { classPath, installJars, run } from './install.ts';
 import { freePorts, LOOPBACK, type Server, type ServerGroup, SMALL_JVM } from './servers.ts';
 
 export interface Broker {
@@ -17,17 +17,19 @@ export interface Broker {
 export interface ClusterSpec {
   folder: string;
   size: number;
+  /** `kafka3` is the last release of Kafka 3. */
+  release?: 'kafka' | 'kafka3';
   /** The protocol of a second listener named SECURE, such as SASL_SSL. */
   secureProtocol?: string;
   /** Broker settings, over the defaults. */
   settings?: Record<string, string | number>;
 }
 
-const JVM = [...SMALL_JVM, '-cp', classPath('kafka')];
-
 /** Starts Apache Kafka. Broker 1 is also the only controller, so any other may be stopped. */
 export async function startKafka(group: ServerGroup, spec: ClusterSpec): Promise<Broker[]> {
-  const { folder, size, secureProtocol } = spec;
+  const { folder, size, secureProtocol, release = 'kafka' } = spec;
+  await installJars(release);
+  const jvm = [...SMALL_JVM, '-cp', classPath(release)];
   const [controllerPort, ...ports] = await freePorts(1 + 2 * size);
   const controller = `${LOOPBACK}:${controllerPort}`;
   // Hexadecimal digits never start with a dash, which the storage tool would take for an option.
@@ -66,7 +68,7 @@ export async function startKafka(group: ServerGroup, spec: ClusterSpec): Promise
     const lines = Object.entries(settings).map(([key, value]) => `${key}=${value}\n`);
     await writeFile(file, lines.join(''));
     await run('java', [
-      ...JVM,
+      ...jvm,
       '-XX:TieredStopAtLevel=1',
       'kafka.tools.StorageTool',
       'format',
@@ -75,7 +77,7 @@ export async function startKafka(group: ServerGroup, spec: ClusterSpec): Promise
       '-c',
       file,
     ]);
-    const args = [...JVM, '-Xmx1g', 'kafka.Kafka', file];
+    const args = [...jvm, '-Xmx1g', 'kafka.Kafka', file];
     const server = await group.start({ name: `kafka-${id}`, folder, command: 'java', args, port });
     return { id, address, secureAddress, server };
   }

@@ -168,7 +168,7 @@ export class IcebergSink implements TableSink {
     };
     if (output.role === 'main') {
       const { state } = await main.commit((draft) => fitTable(draft, main.name, fields, this.terms));
-      return { ...answer, layout: state.layout() };
+      return { ...answer, layout: state.layout(), s3: main.s3 };
     }
     if (output.role === 'route' && !(await sides.admit(output.suffix))) {
       const message = `there are ${this.options.route!.max_tables} routes, which is max_tables: rows for others go to ${main.name}`;
@@ -176,7 +176,8 @@ export class IcebergSink implements TableSink {
       return { ...answer, layout: undefined, onlyRoutes: await sides.routes(main.state) };
     }
     const terms = output.role === 'route' ? this.terms : { partitionBy: undefined, sortBy: undefined };
-    return { ...answer, layout: (await sides.fit(output, fields, terms, this.newProperties())).layout() };
+    const table = await sides.fit(output, fields, terms, this.newProperties());
+    return { ...answer, layout: table.layout(), s3: table.s3 };
   }
 
   async tables(): Promise<SinkTable[]> {
@@ -211,7 +212,7 @@ export class IcebergSink implements TableSink {
       role,
       table,
       name: table.name,
-      s3: this.options.s3,
+      s3: table.s3,
       settings: fileSettingsOf(table.properties, givenSettings(this.options)),
       runUpkeep: (options) => runUpkeep(table, { ...options, ...owedFiles }),
     };
@@ -255,7 +256,10 @@ export class IcebergSink implements TableSink {
   }
 
   private newProperties(): Record<string, string> {
-    return { ...fileSettingsToProperties(givenSettings(this.options)), ...this.givenProperties() };
+    return {
+      ...fileSettingsToProperties(givenSettings(this.options), this.opened?.main.properties),
+      ...this.givenProperties(),
+    };
   }
 
   /** File settings are left out, so that varve does not change how other engines write to their own tables. */

@@ -1,6 +1,7 @@
 import type { Field } from '../../core/columns/types.ts';
 import { VarveError } from '../../core/errors.ts';
 import { canonicalLocation, resolveLocation, withoutClosingSlash } from '../../core/storage/locations.ts';
+import type { S3Settings } from '../../core/storage/store.ts';
 import type { DataFile, FileSettings, TableLayout } from '../../core/table/layout.ts';
 import type { TableReference } from '../../core/table/table.ts';
 import type { IcebergOptions } from './options.ts';
@@ -17,6 +18,8 @@ export interface LayoutQuestion {
 export interface LayoutAnswer {
   /** Undefined for a route past `max_tables`. */
   layout: TableLayout | undefined;
+  /** What opens the store that holds the table. */
+  s3?: S3Settings;
   /** With no layout, the suffixes of the routes that there are. */
   onlyRoutes?: readonly string[];
   settings: FileSettings;

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Scalar } from '../../core/columns/values.ts';
 import type { DataFile } from '../../core/table/layout.ts';
-import { numberProperty } from '../../core/table/properties.ts';
+import { numberProperty, type Properties } from '../../core/table/properties.ts';
 import type { Draft, Table, TableState } from '../../core/table/table.ts';
 import type { Address } from './outputs.ts';
 import { readValue, storeValue } from './stored-value.ts';
@@ -9,7 +9,7 @@ import { readValue, storeValue } from './stored-value.ts';
 // The main table's commit decides for every table: with the position, it lists the files that the others are owed.
 // Any replica may then add them, and each table notes how far it has been served, so that none gets a file twice.
 
-const PENDING_KEY = 'varve.pending';
+export const PENDING_KEY = 'varve.pending';
 const APPLIED_PREFIX = 'varve.applied.';
 
 export interface Debt {
@@ -20,7 +20,7 @@ export interface Debt {
   files: DataFile[];
 }
 
-export async function readDebts(main: Table, { properties }: TableState): Promise<Debt[]> {
+export async function readDebts(main: Pick<Table, 'store'>, { properties }: TableState): Promise<Debt[]> {
   if (!Object.hasOwn(properties, PENDING_KEY)) return [];
   return (await readValue(main.store, PENDING_KEY, properties[PENDING_KEY], shape)).debts;
 }
@@ -30,11 +30,16 @@ export async function writeDebts(draft: Draft, main: Table, debts: Debt[]): Prom
   else draft.setProperties({ [PENDING_KEY]: await storeValue(draft, main.store, 'pending', shape.encode({ debts })) });
 }
 
+/** The last of the main table's commits whose files a side table has. */
+export function appliedThrough(properties: Properties, mainUuid: string): number {
+  return numberProperty(properties, APPLIED_PREFIX + mainUuid) ?? 0;
+}
+
 /** `debts` are all that one version of the main table lists for this table, so none before them can be unpaid. */
 export async function payDebts(table: Table, mainUuid: string, debts: readonly Debt[]): Promise<void> {
   const key = APPLIED_PREFIX + mainUuid;
   const { changed } = await table.commit((draft) => {
-    const applied = numberProperty(draft.properties, key) ?? 0;
+    const applied = appliedThrough(draft.properties, mainUuid);
     const due = debts.filter((debt) => debt.sequenceNumber > applied);
     if (due.length === 0) return;
     draft.setProperties({ [key]: String(Math.max(...due.map((debt) => debt.sequenceNumber))) });

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import type { Field } from '../../core/columns/types.ts';
 import { VarveError } from '../../core/errors.ts';
 import type { Context } from '../../core/pipeline/component.ts';
+import type { ObjectStore } from '../../core/storage/store.ts';
 import { checkSweepCutoff, Table, type Draft, type TableState } from '../../core/table/table.ts';
 import { fitTable, type Terms } from './columns.ts';
 import type { IcebergOptions } from './options.ts';
@@ -13,6 +14,11 @@ const ROUTES_KEY = 'varve.routes';
 /** On a side table: the location of the main table, which alone knows which of its unlisted files are still owed. */
 export const MAIN_TABLE_KEY = 'varve.main-table';
 const routesShape = z.object({ suffixes: z.array(z.string()) });
+
+export async function readRoutes(store: ObjectStore, main: TableState): Promise<string[]> {
+  const text = main.properties[ROUTES_KEY];
+  return text === undefined ? [] : (await readValue(store, ROUTES_KEY, text, routesShape)).suffixes;
+}
 
 /** The rejects table and the routes' tables, which get their files through the main table's commits. */
 export class SideTables {
@@ -38,9 +44,8 @@ export class SideTables {
     return this.opened.get(addressOf(output, this.options, this.context.folder))?.state.uuid;
   }
 
-  async routes(state: TableState): Promise<string[]> {
-    const text = state.properties[ROUTES_KEY];
-    return text === undefined ? [] : (await readValue(this.main.store, ROUTES_KEY, text, routesShape)).suffixes;
+  routes(state: TableState): Promise<string[]> {
+    return readRoutes(this.main.store, state);
   }
 
   /** Lists a route in the main table, so that the cap holds across replicas. False if there is no room. */

@@ -3,6 +3,9 @@ import { takeBatch } from '../../core/columns/take.ts';
 import type { Field } from '../../core/columns/types.ts';
 import type { SinkWriter, WriterContext } from '../../core/pipeline/sink.ts';
 import type { Span } from '../../core/pipeline/source.ts';
+import { isInside } from '../../core/storage/locations.ts';
+import { routedStore } from '../../core/storage/open.ts';
+import type { ObjectStore } from '../../core/storage/store.ts';
 import { footerMetadataOf } from '../../core/table/footer-metadata.ts';
 import type { TableLayout } from '../../core/table/layout.ts';
 import { RollingWriter } from '../rolling/writer.ts';
@@ -21,6 +24,8 @@ export class IcebergWriter implements SinkWriter<StagedFiles> {
   private readonly options: IcebergOptions;
   private readonly context: WriterContext;
   private readonly fittings = new Map<string, Fitting>();
+  /** By data folder, for tables whose catalog gives each its own keys. */
+  private readonly vendedStores = new Map<string, ObjectStore>();
   private rolling: RollingWriter | undefined;
   private routing: { fields: readonly Field[]; router: Router } | undefined;
   /** Once `max_tables` is reached, the routes that exist. Nothing is asked about any other. */
@@ -71,13 +76,18 @@ export class IcebergWriter implements SinkWriter<StagedFiles> {
 
   private async askForLayout(question: LayoutQuestion): Promise<TableLayout | undefined> {
     const { runtime, memory, emit, pipelineName, moves, ask } = this.context;
-    const { layout, settings, lateAfterMs, onlyRoutes } = (await ask(question)) as LayoutAnswer;
+    const { layout, s3, settings, lateAfterMs, onlyRoutes } = (await ask(question)) as LayoutAnswer;
     const footerMetadata = (): Record<string, string> => footerMetadataOf(pipelineName, moves());
-    const store = runtime.store(this.options.s3);
+    if (layout && s3?.vendor) this.vendedStores.set(layout.dataLocation, runtime.store(s3));
+    const store = s3?.vendor ? routedStore((location) => this.vendedStoreOf(location)) : runtime.store(this.options.s3);
     this.rolling ??= new RollingWriter({ runtime, store, memory, settings, lateAfterMs, emit, footerMetadata });
     if (layout) this.fittings.set(keyOf(question.output), { fields: question.fields, layout });
     else this.onlyRoutes = new Set(onlyRoutes);
     return layout;
+  }
+
+  private vendedStoreOf(location: string): ObjectStore {
+    return this.vendedStores.entries().find(([folder]) => isInside(location, folder))![1];
   }
 
   /** The routes share one schema, but a table gains an inferred column only when its own rows bring a value. */

@@ -16,6 +16,7 @@ interface Codecs {
   leaveGroup: Library['leaveGroupV5'];
   syncGroup: Library['syncGroupV5'];
   describeGroups: Library['describeGroupsV5'];
+  describeConfigs: Library['describeConfigsV4'];
 }
 
 export type ApiName = keyof Codecs;
@@ -35,6 +36,7 @@ const APIS: Record<ApiName, { key: number; oldest: number; newest: number; path:
   leaveGroup: { key: 13, oldest: 0, newest: 5, path: 'consumer/leave-group' },
   syncGroup: { key: 14, oldest: 0, newest: 5, path: 'consumer/sync-group' },
   describeGroups: { key: 15, oldest: 0, newest: 5, path: 'admin/describe-groups' },
+  describeConfigs: { key: 32, oldest: 2, newest: 4, path: 'admin/describe-configs' },
 };
 
 /** Of the time for which a broker accepts a sign-in. */

@@ -1,30 +1,33 @@
 import type { Connection } from '@platformatic/kafka';
-import type { ConnectionOptions } from '../options.ts';
+import type { SaslOptions } from '../sasl-options.ts';
 import { type Library, load } from './library.ts';
 import { asConnection, type Link } from './link.ts';
 
-type Credentials = NonNullable<ConnectionOptions['sasl']>;
 type Outcome = Library['saslAuthenticateV1'] extends { parseResponse(...args: never[]): infer Reply } ? Reply : never;
 
-/** Returns the link's `lifetimeMs`. */
-export async function signIn(link: Link, credentials: Credentials): Promise<number> {
+/** Returns the link's `lifetimeMs`. With a token, the mechanism is OAUTHBEARER. */
+export async function signIn(link: Link, credentials: SaslOptions, token: string | undefined): Promise<number> {
   const connection = asConnection(link);
   const handshake = await load<Library['saslHandshakeV1']>('apis/security/sasl-handshake-v1');
-  await handshake.api.async(connection, credentials.mechanism.toUpperCase());
-  const { sessionLifetimeMs } = await authenticate(connection, credentials);
+  await handshake.api.async(connection, token ? 'OAUTHBEARER' : credentials.mechanism.toUpperCase());
+  const { sessionLifetimeMs } = await authenticate(connection, credentials, token);
   return Number(sessionLifetimeMs);
 }
 
-async function authenticate(connection: Connection, credentials: Credentials): Promise<Outcome> {
-  const { mechanism, username = '', password = '', token = '' } = credentials;
+async function authenticate(
+  connection: Connection,
+  credentials: SaslOptions,
+  token: string | undefined,
+): Promise<Outcome> {
+  const { mechanism, username = '', password = '', extensions = {} } = credentials;
   const { api } = await load<Library['saslAuthenticateV1']>('apis/security/sasl-authenticate-v1');
   if (mechanism === 'plain') {
     const plain = await load<Library['saslPlain']>('protocol/sasl/plain');
     return plain.authenticate(api, connection, username, password);
   }
-  if (mechanism === 'oauthbearer') {
+  if (token) {
     const bearer = await load<Library['saslOAuthBearer']>('protocol/sasl/oauth-bearer');
-    const outcome = await bearer.authenticate(api, connection, token, {});
+    const outcome = await bearer.authenticate(api, connection, token, extensions);
     // A broker refuses a token with a challenge, and says so plainly only once that is answered.
     return outcome.authBytes.length === 0 ? outcome : api.async(connection, Buffer.of(1));
   }

@@ -1,4 +1,4 @@
-import { kindOf, messageOf } from '../../../core/errors.ts';
+import { kindOf, messageOf, VarveError } from '../../../core/errors.ts';
 import type { Context } from '../../../core/pipeline/component.ts';
 import type { Member } from '../../../core/pipeline/source.ts';
 import { backoffMs } from '../../../core/retry.ts';
@@ -20,6 +20,8 @@ import { instanceIdFor, removePredecessors } from './predecessors.ts';
 
 export interface GroupSettings {
   groupId: string;
+  /** A static member keeps its place when it stops, for a successor with the same id. */
+  staticId?: string;
   sessionTimeoutMs: number;
   rebalanceTimeoutMs: number;
 }
@@ -62,7 +64,7 @@ export class Membership {
       Math.max(settings.rebalanceTimeoutMs, settings.sessionTimeoutMs) + JOIN_MARGIN_MS,
     );
     this.#subscription = encodeSubscription(subscription);
-    this.standing = { ...OUTSIDER, instanceId: instanceIdFor(context.runtime.uuid()) };
+    this.standing = { ...OUTSIDER, instanceId: settings.staticId ?? instanceIdFor(context.runtime.uuid()) };
     this.#running = this.#run().catch((error: unknown) => {
       if (!this.#leaving.signal.aborted) member.fail(error);
     });
@@ -76,6 +78,7 @@ export class Membership {
   async leave(): Promise<void> {
     if (this.#leaving.signal.aborted) return;
     this.#leaving.abort();
+    if (this.#settings.staticId) return this.#cluster.close();
     this.#cluster.hangUp();
     // If the coordinator does not hear this, the session runs out instead.
     await within(
@@ -95,7 +98,8 @@ export class Membership {
   }
 
   async #run(): Promise<void> {
-    await this.#persist((coordinator) => removePredecessors(coordinator, this.#settings.groupId));
+    const self = { instanceId: this.standing.instanceId, subscription: this.#subscription };
+    await this.#persist((coordinator) => removePredecessors(coordinator, this.#settings.groupId, self));
     for (;;) {
       const subscription = this.#subscription;
       const splitIds = await this.#persist((coordinator) => this.#join(coordinator, subscription));
@@ -153,6 +157,7 @@ export class Membership {
         memberId,
         instanceId,
       );
+      this.#refuseTwin(errorCode);
       if (MUST_JOIN.has(errorId(errorCode))) return false;
       this.#check(errorCode);
       return true;
@@ -189,7 +194,17 @@ export class Membership {
     }
   }
 
+  /** Two replicas with one static id would keep throwing each other out. */
+  #refuseTwin(errorCode: number): void {
+    const { groupId, staticId } = this.#settings;
+    if (!staticId || errorId(errorCode) !== 'FENCED_INSTANCE_ID') return;
+    throw new VarveError('config', `another replica has joined group ${groupId} as ${staticId}`, {
+      fix: 'give each replica its own group_instance_id, such as ${HOSTNAME}',
+    });
+  }
+
   #check(errorCode: number): void {
+    this.#refuseTwin(errorCode);
     if (FORGOTTEN.has(errorId(errorCode))) this.standing = { ...this.standing, memberId: '' };
     checkCode(errorCode, `group ${this.#settings.groupId}`);
   }

@@ -14,10 +14,18 @@ export function instanceIdFor(unique: string): string {
 /**
  * Removes the members whose processes ran on this host and have ended, which spares the wait for their sessions.
  * It is safe to be wrong: a live member that is removed joins again, and the table's position keeps its rows from doubling.
+ *
+ * A static member's own last self goes too if it knew other partitions: the group would hand back its old share unchanged.
  */
-export async function removePredecessors(coordinator: Broker, groupId: string): Promise<void> {
+export async function removePredecessors(
+  coordinator: Broker,
+  groupId: string,
+  self: { instanceId: string | null; subscription: Buffer },
+): Promise<void> {
   const { groups } = await coordinator.ask('describeGroups', [groupId], false);
-  const ended = groups[0].members.filter(({ groupInstanceId }) => groupInstanceId && hasEnded(groupInstanceId));
+  const ended = groups[0].members.filter(({ groupInstanceId: id, memberMetadata }) =>
+    id === self.instanceId ? !self.subscription.equals(memberMetadata) : id && hasEnded(id),
+  );
   if (ended.length > 0) await coordinator.ask('leaveGroup', groupId, ended);
 }
 

@@ -23,6 +23,13 @@ export interface Catalog {
   tidy(options?: { dryRun?: boolean }): Promise<number>;
 }
 
+/** A catalog that knows tables by name, and can take in one that exists. */
+export interface NamingCatalog extends Catalog {
+  ensureNamespace(): Promise<unknown>;
+  /** Makes `file`, which holds `metadata`, the table's current version. Does nothing if the name is taken. */
+  register(metadata: TableMetadata, file: string): Promise<void>;
+}
+
 export interface TableDescription {
   schema: SchemaJson;
   spec: SpecJson;

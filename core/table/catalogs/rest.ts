@@ -4,7 +4,7 @@ import { resolveLocation } from '../../storage/locations.ts';
 import type { CatalogOptions } from '../catalog-options.ts';
 import { checkMetadata, FORMAT_VERSION, MAIN, type TableMetadata } from '../metadata.ts';
 import type { Update } from '../updates.ts';
-import type { Catalog, Proposal, TableDescription } from './catalog.ts';
+import type { NamingCatalog, Proposal, TableDescription } from './catalog.ts';
 import { RestClient, type Reply } from './rest-client.ts';
 
 const NOT_FOUND = 404;
@@ -14,7 +14,7 @@ const DEFAULT_NAMESPACE_SEPARATOR = '%1F';
 const LAST_ADDED = -1;
 
 /** A table in a catalog that speaks Iceberg's REST protocol. */
-export class RestCatalog implements Catalog {
+export class RestCatalog implements NamingCatalog {
   readonly name: string;
   /** No requirement of the protocol can check a property. */
   readonly guardsOnlyMain = true;
@@ -47,7 +47,7 @@ export class RestCatalog implements Catalog {
   }
 
   async create({ schema, spec, order, properties }: TableDescription): Promise<void> {
-    await this.#ensureNamespace(this.#namespace);
+    await this.ensureNamespace();
     const body = {
       name: this.#tableName,
       location: this.#location,
@@ -58,6 +58,23 @@ export class RestCatalog implements Catalog {
     };
     const path = `${await this.#namespacePath(this.#namespace)}/tables`;
     await this.#client.call({ action: `create ${this.name}`, path, body, accept: [CONFLICT] });
+  }
+
+  /** The server's whole reply, which holds keys to the table's files. */
+  async loadWithCredentials(): Promise<unknown> {
+    const path = `${await this.#tablePath()}?snapshots=refs`;
+    const headers = { 'x-iceberg-access-delegation': 'vended-credentials' };
+    return (await this.#client.call({ action: `get credentials for ${this.name}`, path, headers })).body;
+  }
+
+  async register(_metadata: TableMetadata, file: string): Promise<void> {
+    const path = `${await this.#namespacePath(this.#namespace)}/register`;
+    const body = { name: this.#tableName, 'metadata-location': file };
+    await this.#client.call({ action: `register ${this.name}`, path, body, accept: [CONFLICT] });
+  }
+
+  ensureNamespace(): Promise<void> {
+    return this.#ensureNamespace(this.#namespace);
   }
 
   async commit({ base, updates }: Proposal): Promise<TableMetadata | 'contested'> {

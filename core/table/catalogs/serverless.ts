@@ -1,25 +1,24 @@
-import { gunzipSync } from 'node:zlib';
 import { kindOf, VarveError } from '../../errors.ts';
 import type { Runtime } from '../../runtime.ts';
 import { baseName, canonicalLocation, joinLocation, resolveLocation } from '../../storage/locations.ts';
 import type { ObjectStore } from '../../storage/store.ts';
-import { MiB } from '../../units.ts';
-import { formatExactJson, parseExactJson } from '../exact-json.ts';
-import { fieldsFromJson } from '../layout-json.ts';
-import { checkMetadata, FORMAT_VERSION, type TableMetadata } from '../metadata.ts';
+import type { TableMetadata } from '../metadata.ts';
 import { newStamp } from '../names.ts';
-import { booleanProperty, DELETE_OLD_METADATA, numberProperty } from '../properties.ts';
-import { highestFieldId } from '../schema.ts';
-import { NO_PARTITION_ID } from '../terms.ts';
+import { booleanProperty, DELETE_OLD_METADATA, MOVED_TO } from '../properties.ts';
 import type { Catalog, Proposal, TableDescription } from './catalog.ts';
+import {
+  encodeMetadata,
+  firstMetadata,
+  previousVersions,
+  readMetadataFile,
+  withPreviousLogged,
+} from './metadata-files.ts';
 import { probeConditionalCreate } from './probe.ts';
 
 const VERSION_NAME = /^v(\d+)(\.gz)?\.metadata\.json(\.gz)?$/;
 const HINT_NAME = 'version-hint.text';
-const DEFAULT_PREVIOUS_VERSIONS = 100;
 /** Commits delete old versions this many at a time, in one request. */
 const DELETE_BATCH = 10;
-const MAX_METADATA_BYTES = 256 * MiB;
 
 interface Version {
   number: number;
@@ -52,11 +51,16 @@ export class ServerlessCatalog implements Catalog {
   }
 
   async load(): Promise<TableMetadata | undefined> {
+    const metadata = await this.loadEvenIfMoved();
+    return metadata && this.#unlessMoved(metadata);
+  }
+
+  async loadEvenIfMoved(): Promise<TableMetadata | undefined> {
     const head = (await this.#listVersions()).at(-1);
     return head && this.#read(head);
   }
 
-  async create({ schema, spec, order, properties }: TableDescription): Promise<void> {
+  async create(description: TableDescription): Promise<void> {
     for await (const { location } of this.#store.list(this.#folder)) {
       if (VERSION_NAME.test(baseName(location))) return;
       if (!location.endsWith('.metadata.json')) continue;
@@ -64,39 +68,18 @@ export class ServerlessCatalog implements Catalog {
         fix: 'give that catalog and the name of the table, or choose another folder',
       });
     }
-    const metadata: TableMetadata = {
-      'format-version': FORMAT_VERSION,
-      'table-uuid': this.#runtime.uuid(),
-      location: this.#location,
-      'last-sequence-number': 0,
-      'last-updated-ms': Math.floor(this.#runtime.now()),
-      'last-column-id': highestFieldId(fieldsFromJson(schema)),
-      'last-partition-id': Math.max(NO_PARTITION_ID, ...spec.fields.map((field) => field['field-id'])),
-      'current-schema-id': schema['schema-id'],
-      schemas: [schema],
-      'default-spec-id': spec['spec-id'],
-      'partition-specs': [spec],
-      'default-sort-order-id': order['order-id'],
-      'sort-orders': [order],
-      properties,
-      'current-snapshot-id': -1n,
-      refs: {},
-      snapshots: [],
-      'snapshot-log': [],
-      'metadata-log': [],
-    };
+    const metadata = firstMetadata(description, this.#location, this.#runtime);
     await this.checkWritable(metadata);
-    await this.#store.create(this.#version(1).location, encode(metadata));
+    await this.#store.create(this.#version(1).location, encodeMetadata(metadata));
   }
 
   async commit({ base, next }: Proposal): Promise<TableMetadata | 'contested'> {
     const previous = this.#versions.get(base)!;
-    const logged = { 'timestamp-ms': base['last-updated-ms'], 'metadata-file': previous.location };
-    const metadata = { ...next, 'metadata-log': [...next['metadata-log'], logged].slice(-previousVersions(next)) };
+    const metadata = withPreviousLogged(next, base, previous.location);
     const version = this.#version(previous.number + 1);
 
     // The commit point. A crash before it leaves only files that no reader knows of.
-    if ((await this.#store.create(version.location, encode(metadata))) === 'exists') return 'contested';
+    if ((await this.#store.create(version.location, encodeMetadata(metadata))) === 'exists') return 'contested';
     // While this writer stalled, others may have made this version and many more, and deleted it as old.
     const versions = await this.#listVersions();
     if (versions.at(-1)?.number !== version.number) return 'contested';
@@ -117,7 +100,7 @@ export class ServerlessCatalog implements Catalog {
     const versions = await this.#listVersions();
     const head = versions.at(-1);
     if (!head) return 0;
-    const metadata = await this.#read(head);
+    const metadata = this.#unlessMoved(await this.#read(head));
     const old = oldVersions(versions, metadata);
     if (dryRun) return old.length;
     await this.checkWritable(metadata);
@@ -157,15 +140,18 @@ export class ServerlessCatalog implements Catalog {
   async #read(version: Version): Promise<TableMetadata> {
     const known = this.#latest && this.#versions.get(this.#latest);
     if (known?.location === version.location && known.fingerprint === version.fingerprint) return this.#latest!;
-    const { location } = version;
-    const bytes = await this.#store.read(location);
-    if (!bytes) throw new VarveError('unavailable', `${location} was deleted while it was being read`);
-    const plain = baseName(location).includes('.gz')
-      ? gunzipSync(bytes, { maxOutputLength: MAX_METADATA_BYTES })
-      : bytes;
-    const metadata = checkMetadata(parseExactJson(new TextDecoder().decode(plain), location), location);
+    const metadata = await readMetadataFile(this.#store, version.location);
     this.#remember(metadata, version);
     return metadata;
+  }
+
+  /** Not even reading is safe: the folder's view is frozen, so upkeep would take newer files for garbage. */
+  #unlessMoved(metadata: TableMetadata): TableMetadata {
+    const target = metadata.properties[MOVED_TO];
+    if (target === undefined) return metadata;
+    throw new VarveError('config', `the table in ${this.name} has moved to ${target}`, {
+      fix: 'name that catalog and table in the sink; if `varve register` did not finish, run it again',
+    });
   }
 
   #remember(metadata: TableMetadata, version: Version): void {
@@ -186,14 +172,6 @@ export class ServerlessCatalog implements Catalog {
   #version(number: number): Version {
     return { number, location: `${this.#folder}v${number}.metadata.json` };
   }
-}
-
-function encode(metadata: TableMetadata): Uint8Array {
-  return Buffer.from(formatExactJson(metadata));
-}
-
-function previousVersions({ properties }: TableMetadata): number {
-  return Math.max(numberProperty(properties, 'write.metadata.previous-versions-max') ?? DEFAULT_PREVIOUS_VERSIONS, 1);
 }
 
 function oldVersions(versions: readonly Version[], head: TableMetadata): string[] {
