@@ -45,6 +45,7 @@ export function localStore(runtime: Runtime): ObjectStore {
     },
     put: (location, bytes) => write(location, bytes, rename),
     upload: (location, options) => new LocalUpload(location, runtime.uuid(), rename, options),
+    copy: linkFile,
     async *list(prefix) {
       for await (const locations of walk(prefix)) {
         const whole = locations.filter((location) => !PARTIAL_NAME.test(baseName(location)));
@@ -148,6 +149,21 @@ async function readRange(path: string, range: ByteRange | undefined): Promise<Ui
 async function statFile(location: string): Promise<ObjectInfo | undefined> {
   const stats = await stat(pathOf(location)).catch(undefinedIfMissing('read', location));
   return stats?.isFile() ? { location, sizeBytes: stats.size, modifiedMs: Math.floor(stats.mtimeMs) } : undefined;
+}
+
+/** Files never change in place, so a second name is as good as a copy. */
+async function linkFile(from: string, to: string): Promise<'copied' | 'missing'> {
+  if (!(await statFile(from))) return 'missing';
+  const path = resolve(pathOf(to));
+  try {
+    await makeFolder(dirname(path));
+    await link(pathOf(from), path).catch((error: unknown) => codeOf(error) === 'EEXIST' || Promise.reject(error));
+    await syncFolder(dirname(path));
+    return 'copied';
+  } catch (error) {
+    if (codeOf(error) === 'ENOENT' && !(await statFile(from))) return 'missing';
+    throw translate(error, 'write', to);
+  }
 }
 
 function deleteFile(location: string): Promise<void> {

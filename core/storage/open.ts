@@ -17,6 +17,7 @@ export function routedStore(storeOf: (location: string) => ObjectStore): ObjectS
     create: async (location, bytes) => storeOf(location).create(location, bytes),
     put: async (location, bytes) => storeOf(location).put(location, bytes),
     upload: (location, options) => storeOf(location).upload(location, options),
+    copy: async (from, to) => storeOf(to).copy(from, to),
     list: (prefix) => storeOf(prefix).list(prefix),
     async delete(locations) {
       for (const [store, group] of Map.groupBy(locations, storeOf)) await store.delete(group);

@@ -1,5 +1,5 @@
 import type { IncomingMessage } from 'node:http';
-import type { GetObjectOutput } from '@aws-sdk/client-s3';
+import type { GetObjectOutput, StorageClass } from '@aws-sdk/client-s3';
 import { IDLE_TIMEOUT_MS, statusOf } from '../auth/aws.ts';
 import { VarveError } from '../errors.ts';
 import type { Runtime } from '../runtime.ts';
@@ -29,6 +29,7 @@ export function s3Store(runtime: Runtime, settings: S3Settings): ObjectStore {
       await connection.send('write', location, (s3, target) => s3.putObject({ ...target, Body }));
     },
     upload: (location) => new S3Upload(connection, location, settings.storage_class),
+    copy: (from, to) => copy(connection, from, to, settings),
     list: (prefix) => list(connection, prefix),
     async delete(locations) {
       for (const [bucketUrl, group] of Map.groupBy(locations, bucketUrlOf)) {
@@ -70,6 +71,21 @@ async function stat(connection: S3Connection, location: string): Promise<ObjectI
     target.Key === '' ? undefined : s3.headObject(target).catch(undefinedIfMissing),
   );
   return head && { location, sizeBytes: head.ContentLength ?? 0, modifiedMs: Number(head.LastModified) };
+}
+
+/** A copy inherits neither encryption nor storage class. The connection asks for the first, and this for the second. */
+async function copy(
+  connection: S3Connection,
+  from: string,
+  to: string,
+  settings: S3Settings,
+): Promise<'copied' | 'missing'> {
+  const CopySource = from.split('/').slice(2).map(encodeURIComponent).join('/');
+  const request = { CopySource, StorageClass: settings.storage_class as StorageClass | undefined };
+  const copied = await connection.send('write', to, (s3, target) =>
+    s3.copyObject({ ...target, ...request }).catch(undefinedIfMissing),
+  );
+  return copied ? 'copied' : 'missing';
 }
 
 async function* list(connection: S3Connection, prefix: string): AsyncGenerator<ObjectInfo> {

@@ -17,6 +17,11 @@ export interface ObjectStore {
   put(location: string, bytes: Uint8Array): Promise<void>;
   /** Streams a large object under a name that nobody else uses. Nothing is visible before `finish`. */
   upload(location: string, options?: UploadOptions): Upload;
+  /**
+   * Copies up to 5 GiB inside one disk or bucket, in one atomic step that fails if the source is gone. `to` must be a
+   * name that never holds other bytes.
+   */
+  copy(from: string, to: string): Promise<'copied' | 'missing'>;
   /** Every object whose location starts with `prefix`, at any depth, spelled as the prefix is. */
   list(prefix: string): AsyncIterable<ObjectInfo>;
   /** Missing objects are no error. */

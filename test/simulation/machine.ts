@@ -59,6 +59,7 @@ export class Machine {
       stat: (...args) => gated(() => store.stat(...args)),
       create: (...args) => gated(() => store.create(...args)),
       put: (...args) => gated(() => store.put(...args)),
+      copy: (...args) => gated(() => store.copy(...args)),
       delete: (...args) => gated(() => store.delete(...args)),
       abortUploads: (...args) => gated(() => store.abortUploads(...args)),
       async *list(prefix) {

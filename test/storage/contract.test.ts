@@ -79,6 +79,18 @@ describe.each([
     expect(await listed(`${root}/`)).toEqual([`${root}/v1`]);
   });
 
+  test('copies an object, any number of times, until its source is deleted', async () => {
+    const root = place();
+    const [from, to] = [`${root}/a b+%2F é#?/from`, `${root}/new/k=a%2Fb +/to`];
+    await store.put(from, bytes('rows'));
+    expect(await Promise.all([store.copy(from, to), store.copy(from, to)])).toEqual(['copied', 'copied']);
+    await store.delete([from]);
+    expect(text(await store.read(to))).toBe('rows');
+    await store.delete([to]);
+    expect(await store.copy(from, to)).toBe('missing');
+    expect(await listed(`${root}/`)).toEqual([]);
+  });
+
   test('lists by prefix at any depth, spelled as the prefix is', async () => {
     const root = place();
     const names = ['m/v1', 'm/v2', 'm/vault/deep', 'm/w', 'mm/v3', 'm/v a+b%20&<é>#?'];

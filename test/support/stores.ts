@@ -42,6 +42,11 @@ export function memoryStore(clock: Pick<Runtime, 'now'> = { now: () => 0 }): Obj
         abort: async () => void unfinished.delete(ticket),
       };
     },
+    async copy(from, to) {
+      const found = find(from);
+      if (found) save(to, found.bytes);
+      return found ? 'copied' : 'missing';
+    },
     async *list(prefix) {
       const start = canonicalLocation(prefix);
       const found = [];
@@ -136,6 +141,7 @@ export function withFaults(
     async *list(prefix) {
       yield* await call(() => Array.fromAsync(store.list(prefix)));
     },
+    copy: (from, to) => write(() => store.copy(from, to), { resends: true }),
     delete: (locations) => write(() => store.delete(locations)),
     abortUploads: (prefix, isDead) => write(() => store.abortUploads(prefix, isDead)),
   };
