@@ -1,10 +1,10 @@
 import { statSync } from 'node:fs';
 import type { Command } from 'commander';
-import { chooseFrom } from '../core/config/suggest.ts';
 import { VarveError } from '../core/errors.ts';
 import { MAGIC } from '../core/parquet/format.ts';
 import { resolveLocation } from '../core/storage/locations.ts';
 import type { ObjectStore } from '../core/storage/store.ts';
+import { chooseTable } from './choose-table.ts';
 import { renderHtml } from './inspect/html.ts';
 import { reportOnParquet } from './inspect/parquet-report.ts';
 import { pageOfParquet, pageOfTable } from './inspect/sections.ts';
@@ -49,13 +49,8 @@ async function inspect(session: Session, target: string, flags: InspectFlags): P
 
 function inspectTable(session: Session, target: string, flags: InspectFlags): Promise<TableReport> {
   return withTables(session, target, ({ tables }) => {
-    const chosen = flags.table === undefined ? tables[0] : tables.find(({ name }) => name === flags.table);
-    if (chosen) return reportOnTable(chosen, { ...flags, compact: `varve compact ${shellWord(target)}` });
-    const fix = chooseFrom(
-      flags.table!,
-      tables.map(({ name }) => name),
-    );
-    throw new VarveError('config', `${target} has no table ${flags.table}`, { fix });
+    const chosen = chooseTable(tables, target, flags.table);
+    return reportOnTable(chosen, { ...flags, compact: `varve compact ${shellWord(target)}` });
   });
 }
 

@@ -57,9 +57,11 @@ interface ChunkReport extends Stored {
   encodings: string[];
   dataPageCount: number;
   nullCount: number | undefined;
+  distinctCount: number | undefined;
   lower: string | undefined;
   upper: string | undefined;
   hasPageIndex: boolean;
+  bloomFilterBytes: number | undefined;
 }
 
 interface PageReport extends Stored {
@@ -135,9 +137,11 @@ async function reportOnGroup(reader: ParquetReader, index: number): Promise<RowG
       encodings: meta.encodings.map((encoding) => nameOf(Encoding, encoding)),
       dataPageCount: await countDataPages(reader, index, leaf),
       nullCount: meta.statistics?.null_count,
+      distinctCount: meta.statistics?.distinct_count,
       lower: lower === undefined ? undefined : formatScalar(lower, leaf.type),
       upper: upper === undefined ? undefined : formatScalar(upper, leaf.type),
       hasPageIndex: group.columns[leaf.index].column_index_offset !== undefined,
+      bloomFilterBytes: meta.bloom_filter_length,
     });
   }
   return { rowCount: group.num_rows, ...storedOf(chunks), sortedBy: sortingOf(group, reader.leaves), chunks };

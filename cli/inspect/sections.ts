@@ -93,13 +93,22 @@ function storageSections({ columns, rowGroups, pages, column }: ParquetReport): 
   ]);
   const groupRows = rowGroups.map((own, index) => [index, own.rowCount, ...sizes(own), own.sortedBy.join(', ')]);
   const chunkRows = rowGroups.flatMap(({ chunks }, index) =>
-    chunks.map((own) => [index, own.column, ...sizes(own), own.dataPageCount, own.lower ?? '', own.upper ?? '']),
+    chunks.map((own) => [
+      index,
+      own.column,
+      ...sizes(own),
+      own.dataPageCount,
+      own.distinctCount ?? '',
+      own.bloomFilterBytes ? { bytes: own.bloomFilterBytes } : '',
+      own.lower ?? '',
+      own.upper ?? '',
+    ]),
   );
   const pageRows = pages.map((own) => [own.rowGroup, own.type, own.valueCount ?? 0, ...sizes(own), own.encoding ?? '']);
   return [
     table('Columns', ['column', 'type', 'stored', 'unpacked', 'pages', 'codec', 'encodings'], columnRows),
     table('Row groups', ['group', 'rows', 'stored', 'unpacked', 'sorted by'], groupRows),
-    table('Chunks', ['group', 'column', 'stored', 'unpacked', 'pages', 'from', 'to'], chunkRows),
+    table('Chunks', ['group', 'column', 'stored', 'unpacked', 'pages', 'distinct', 'bloom', 'from', 'to'], chunkRows),
     table(`Pages of ${column}`, ['group', 'type', 'values', 'stored', 'unpacked', 'encoding'], pageRows),
   ];
 }

@@ -1,11 +1,9 @@
 import { createHash } from 'node:crypto';
 import type { Field } from '../../core/columns/types.ts';
 import { VarveError } from '../../core/errors.ts';
-import type { Bounds } from '../../core/expression/judge.ts';
-import { decodeBound } from '../../core/table/bounds.ts';
+import type { BoundsOf } from '../../core/expression/judge.ts';
 import type { DataFile } from '../../core/table/layout.ts';
 import { partitionKeyOf } from '../../core/table/manifests/partition.ts';
-import { allFields } from '../../core/table/schema.ts';
 import { findSource } from '../../core/table/sort-keys.ts';
 import type { TableState } from '../../core/table/table.ts';
 import type { SurveyedFile } from './plan/partitions.ts';
@@ -42,6 +40,7 @@ async function matcherOf(where: string, state: TableState): Promise<(file: DataF
   // The parser is slow to load, and most rounds have no use for it.
   const { compileCondition } = await import('../../core/expression/compile.ts');
   const { judge } = await import('../../core/expression/judge.ts');
+  const { TableBounds } = await import('../../core/table/scan/table-bounds.ts');
   const { fields, spec } = state.layout();
   const types = state.partitionTypes(spec.id);
   const derived = spec.fields
@@ -59,25 +58,15 @@ async function matcherOf(where: string, state: TableState): Promise<(file: DataF
     });
   }
 
-  const columns = new Map(allFields(fields).map(({ path, field }) => [path, field]));
-  const boundsOf = (file: DataFile, name: string): Bounds | undefined => {
-    const index = state.spec(file.specId).fields.findIndex((field) => field.name === name);
-    if (index === -1) return columnBounds(file, columns.get(name));
-    const value = file.partition[index] ?? undefined;
-    return { lower: value, upper: value, mayBeNull: value === undefined, mayHaveValue: value !== undefined };
-  };
-  return (file) => judge(condition, (path) => boundsOf(file, path.join('.'))) !== 'none';
-}
-
-function columnBounds(file: DataFile, field: Field | undefined): Bounds | undefined {
-  const metrics = field && file.metrics.get(field.id!);
-  if (!metrics) return undefined;
-  const [lower, upper] = [metrics.lower, metrics.upper].map((bound) => bound && decodeBound(bound, field.type));
-  const { nullCount, nanCount } = metrics;
-  return {
-    lower,
-    upper: nanCount ? NaN : upper,
-    mayBeNull: nullCount !== 0,
-    mayHaveValue: nullCount !== file.rowCount,
+  const bounds = new TableBounds(state);
+  return (file) => {
+    const ofFile = bounds.ofFile(file);
+    const boundsOf: BoundsOf = (path) => {
+      const index = state.spec(file.specId).fields.findIndex((field) => field.name === path.join('.'));
+      if (index === -1) return ofFile(path);
+      const value = file.partition[index] ?? undefined;
+      return { lower: value, upper: value, mayBeNull: value === undefined, mayHaveValue: value !== undefined };
+    };
+    return judge(condition, boundsOf) !== 'none';
   };
 }

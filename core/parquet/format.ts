@@ -155,6 +155,8 @@ export const ColumnMetaData = struct({
   dictionary_page_offset: [11, optional(i64)],
   statistics: [12, optional(Statistics)],
   encoding_stats: [13, optional(list(struct({ page_type: [1, i32], encoding: [2, i32], count: [3, i32] })))],
+  bloom_filter_offset: [14, optional(i64)],
+  bloom_filter_length: [15, optional(i32)],
 });
 
 export type ColumnChunk = ValueOf<typeof ColumnChunk>;
@@ -224,6 +226,8 @@ export interface EncodedChunk {
   /** Still encoded, as it holds no offsets. */
   columnIndex?: Uint8Array;
   offsetIndex?: OffsetIndex;
+  /** With its header. */
+  bloomFilter?: Uint8Array;
 }
 
 /** Where a chunk's first page is. Some writers give a dictionary offset of 0 to mean none. */

@@ -12,7 +12,10 @@ export function scalarOfStatistic(bytes: Uint8Array, type: PrimitiveType): Scala
   return decodeBound(bytes, isInteger ? { kind: 'long' } : type);
 }
 
-export function statisticOfScalar(value: Scalar, { type, physicalType, fixedBytes }: Leaf): Uint8Array {
+export function statisticOfScalar(
+  value: Scalar,
+  { type, physicalType, fixedBytes }: Pick<Leaf, 'type' | 'physicalType' | 'fixedBytes'>,
+): Uint8Array {
   if (type.kind !== 'decimal') return encodeBound(value, type);
   if (physicalType === PhysicalType.INT32) return encodeBound(Number(value), { kind: 'int' });
   if (fixedBytes === undefined) return encodeBound(value, { kind: 'long' });

@@ -1,4 +1,5 @@
 import { MiB } from '../units.ts';
+import { bloomColumnsIn, bloomProperties } from './bloom-columns.ts';
 import type { FileSettings } from './layout.ts';
 import { numberProperty, type Properties } from './properties.ts';
 
@@ -37,15 +38,20 @@ export function fileSettingsOf(properties: Properties, given: Partial<FileSettin
     encodings: given.encodings ?? (properties[ENCODINGS_KEY] === 'modern' ? 'modern' : 'compatible'),
     metadata: given.metadata ?? Object.fromEntries(metadata),
   };
+  const bloomFilters = given.bloomFilters ?? bloomColumnsIn(properties);
+  if (bloomFilters.length > 0) settings.bloomFilters = bloomFilters;
   for (const [name, key] of NUMBER_KEYS) {
     settings[name] = given[name] ?? (numberProperty(properties, key) || settings[name]);
   }
   return settings;
 }
 
-/** The table properties for the settings that are given. */
-export function fileSettingsToProperties(settings: Partial<FileSettings>): Record<string, string> {
-  const properties: Record<string, string> = {};
+/** The table properties for the settings that are given, to be set over the `current` ones. */
+export function fileSettingsToProperties(
+  settings: Partial<FileSettings>,
+  current: Properties = {},
+): Record<string, string> {
+  const properties = { ...(settings.bloomFilters && bloomProperties(settings.bloomFilters, current)) };
   for (const [name, key] of NUMBER_KEYS) if (settings[name] !== undefined) properties[key] = String(settings[name]);
   if (settings.compression) properties[CODEC_KEY] = CODEC_NAMES[settings.compression];
   if (settings.encodings) properties[ENCODINGS_KEY] = settings.encodings;

@@ -86,6 +86,8 @@ export interface FileSettings {
   pageBytes: number;
   compression: 'zstd' | 'snappy' | 'gzip' | 'lz4' | 'none';
   encodings: 'compatible' | 'modern';
+  /** The columns that get a bloom filter, with dots in nested names. */
+  bloomFilters?: readonly string[];
   /** The user's pairs for every footer. */
   metadata: Readonly<Record<string, string>>;
 }

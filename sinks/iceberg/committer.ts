@@ -2,33 +2,26 @@ import { isDeepStrictEqual } from 'node:util';
 import { VarveError } from '../../core/errors.ts';
 import { misfitError, sharedSplit } from '../../core/pipeline/misfit.ts';
 import { applyMoves, type Move } from '../../core/pipeline/position.ts';
-import type { ColumnPlan, SinkContext, SinkState, StoredColumns } from '../../core/pipeline/sink.ts';
-import { fileSettingsOf, fileSettingsToProperties } from '../../core/table/file-settings.ts';
-import { MAX_SNAPSHOT_AGE } from '../../core/table/properties.ts';
+import type { CatchUp, ColumnPlan, SinkContext, SinkState, StoredColumns } from '../../core/pipeline/sink.ts';
 import type { SinkTable, TableSink } from '../../core/table/table-sink.ts';
 import { Table, type Draft } from '../../core/table/table.ts';
-import { runUpkeep } from '../../core/table/upkeep/upkeep.ts';
 import { MINUTE_MS } from '../../core/units.ts';
-import { fitTable, readLearned, storedColumns, writeLearned, type Terms } from './columns.ts';
-import { givenSettings, type IcebergOptions } from './options.ts';
-import {
-  addressOf,
-  referenceOf,
-  type LayoutAnswer,
-  type LayoutQuestion,
-  type Output,
-  type StagedFiles,
-} from './outputs.ts';
-import { MAIN_TABLE_KEY, SideTables } from './side-tables.ts';
+import { fitTable, storedColumns, writeLearned, type Terms } from './columns.ts';
+import { Family, givenProperties, newProperties } from './family.ts';
+import { checkGeneration, generationOf } from './generation.ts';
+import type { IcebergOptions } from './options.ts';
+import { addressOf, referenceOf, type LayoutAnswer, type LayoutQuestion, type StagedFiles } from './outputs.ts';
+import { renamePipeline } from './rename.ts';
 import {
   doubtAfterRollback,
-  positionKey,
   readOtherPositions,
   readPosition,
   summarize,
   wasRolledBack,
   writePosition,
 } from './stored-position.ts';
+import { declareViews } from './views/declare.ts';
+import { layoutOfView, readViews, refuseIfView } from './views/list.ts';
 import { raiseWatermark, readWatermark, summarizeWatermark } from './watermark.ts';
 
 const NO_COLUMNS: StoredColumns = { learned: [], columns: [] };
@@ -41,7 +34,11 @@ export class IcebergSink implements TableSink {
   private readonly options: IcebergOptions;
   private readonly context: SinkContext;
   private readonly terms: Terms;
-  private opened: { main: Table; sides: SideTables } | undefined;
+  private opened: Family | undefined;
+  /** As of the last `load`, which is what the engine's idea of the position rests on. */
+  private generation: number | undefined;
+  private hasJustCommitted = false;
+  private hasDeclaredViews = false;
   private hasSetProperties = false;
   private repairedMs = Infinity;
 
@@ -57,6 +54,8 @@ export class IcebergSink implements TableSink {
     if (!main) return { ...NO_COLUMNS, position: new Map(), hasRows: false };
     const { pipelineName } = this.context;
     const { state } = main;
+    refuseIfView(main);
+    this.generation = generationOf(state);
     const stored = await readPosition(main, state.properties, pipelineName);
     return {
       ...(await storedColumns(main, state, pipelineName)),
@@ -73,7 +72,8 @@ export class IcebergSink implements TableSink {
   async prepare(plan: (stored: StoredColumns) => ColumnPlan): Promise<void> {
     const { pipelineName, emit } = this.context;
     await this.repair();
-    const { main } = this.opened ?? (await this.create(plan(NO_COLUMNS)));
+    const family = this.opened ?? (await this.create(plan(NO_COLUMNS)));
+    const { main } = family;
     const { result: changes } = await main.commit(async (draft) => {
       const stored = await storedColumns(main, draft.base, pipelineName);
       const { learned, columns } = plan(stored);
@@ -82,11 +82,18 @@ export class IcebergSink implements TableSink {
         await writeLearned(draft, main, pipelineName, learned);
       // Once only, or two pipelines that differ would keep undoing each other's.
       if (!this.hasSetProperties)
-        draft.setProperties(draft.base.createdByVarve ? this.newProperties() : this.givenProperties());
+        draft.setProperties(
+          draft.base.createdByVarve
+            ? newProperties(this.options, this.context)
+            : givenProperties(this.options, this.context),
+        );
       return made;
     });
     this.hasSetProperties = true;
     if (changes.length > 0) emit({ type: 'schemaChanged', table: main.name, changes });
+    if (this.hasDeclaredViews || main.layout().fields.length === 0) return;
+    await declareViews(family);
+    this.hasDeclaredViews = true;
   }
 
   async commit(moves: readonly Move[], staged: readonly unknown[], decision?: string): Promise<void> {
@@ -101,6 +108,7 @@ export class IcebergSink implements TableSink {
 
     // All of this runs again on every attempt, against the table as it then is. That is what fences a stale owner.
     const append = async (draft: Draft): Promise<number | undefined> => {
+      for (const { generation } of parts) checkGeneration(draft.base, generation);
       const stored = await readPosition(main, draft.base.properties, pipelineName);
       if (decision === undefined && (await wasRolledBack(main, draft.base, pipelineName, stored)))
         throw new VarveError('position', `${main.name} was rolled back`);
@@ -123,47 +131,31 @@ export class IcebergSink implements TableSink {
       return watermarkMs;
     };
     const { result: watermarkMs } = await main.commit(append, { onConflict: () => emit({ type: 'commitContested' }) });
+    this.hasJustCommitted = true;
     if (watermarkMs !== undefined) emit({ type: 'watermarkSeen', watermarkMs });
   }
 
   async settle(): Promise<void> {
-    await this.opened?.sides.settle();
+    if (!this.opened) return;
+    const { main, sides } = this.opened;
+    // With no new records there is no commit to refuse, so this is how an idle pipeline hears of a rewind.
+    if (!this.hasJustCommitted) await main.refresh();
+    this.hasJustCommitted = false;
+    await sides.settle();
+    if (this.generation !== undefined) checkGeneration(main.state, this.generation);
     if (this.context.runtime.now() - this.repairedMs > REPAIR_EVERY_MS) await this.repair();
   }
 
   async adopt(oldName: string): Promise<void> {
-    const { pipelineName } = this.context;
-    const main = await this.freshMain();
-    const refuse = (cause: string): VarveError =>
-      new VarveError('config', cause, { fix: 'see `varve position FILE show`' });
-    if (!main) throw refuse('the table does not exist yet');
-    await main.commit(async (draft) => {
-      const old = await readPosition(main, draft.base.properties, oldName);
-      if (!old.setBy) throw refuse(`the table has no position under the name "${oldName}"`);
-      if (positionKey(pipelineName) in draft.properties)
-        throw refuse(`the pipeline "${pipelineName}" already has a position`);
-      if (await wasRolledBack(main, draft.base, oldName, old))
-        throw refuse(`the table was rolled back: settle that under the name "${oldName}" first`);
-      const pair = await writePosition(draft, main, pipelineName, {
-        ...old,
-        formerNames: [...old.formerNames, oldName],
-      });
-      await writeLearned(draft, main, pipelineName, await readLearned(main, draft.base, oldName));
-      await writeLearned(draft, main, oldName, []);
-      draft.removeProperties([positionKey(oldName)]);
-      const summary = {
-        ...summarize(pipelineName, [], `renamed from ${oldName}`),
-        ...summarizeWatermark(old.watermarkMs),
-      };
-      draft.addSnapshot({ operation: 'append', header: { ...pair, [positionKey(oldName)]: undefined }, summary });
-    });
+    await renamePipeline(await this.freshMain(), oldName, this.context.pipelineName);
   }
 
   async answer(question: unknown): Promise<LayoutAnswer> {
     const { output, fields } = question as LayoutQuestion;
     const { main, sides } = this.opened!;
     const answer = {
-      settings: fileSettingsOf(main.properties, givenSettings(this.options)),
+      generation: generationOf(main.state),
+      settings: this.opened!.settingsOf(main),
       lateAfterMs: this.context.lateAfterMs,
     };
     if (output.role === 'main') {
@@ -176,23 +168,22 @@ export class IcebergSink implements TableSink {
       return { ...answer, layout: undefined, onlyRoutes: await sides.routes(main.state) };
     }
     const terms = output.role === 'route' ? this.terms : { partitionBy: undefined, sortBy: undefined };
-    const table = await sides.fit(output, fields, terms, this.newProperties());
+    const table = await sides.fit(output, fields, terms, newProperties(this.options, this.context));
     return { ...answer, layout: table.layout(), s3: table.s3 };
   }
 
   async tables(): Promise<SinkTable[]> {
-    const main = await this.freshMain();
-    if (!main) return [];
-    const { sides } = this.opened!;
-    const routes = this.options.route ? await sides.routes(main.state) : [];
-    const outputs: Output[] = [...routes.map((suffix) => ({ role: 'route', suffix }) as const), { role: 'rejects' }];
-    const tables = [this.describe('main', main)];
-    for (const output of outputs) {
-      const table = await sides.find(output);
-      await table?.refresh();
-      if (table) tables.push(this.describe(output.role, table));
-    }
-    return tables;
+    return (await this.family())?.tables() ?? [];
+  }
+
+  /** For the commands that change rows and history. Undefined if the table does not exist yet. */
+  async family(): Promise<Family | undefined> {
+    await this.freshMain();
+    return this.opened;
+  }
+
+  async catchUp(work: CatchUp): Promise<void> {
+    if (this.opened?.sides.awaitingRebuild.length) await this.opened.catchUp(work, { leavesLeased: !work.mustFinish });
   }
 
   async close(): Promise<void> {}
@@ -201,21 +192,6 @@ export class IcebergSink implements TableSink {
   private async repair(): Promise<void> {
     await this.opened?.main.repair();
     this.repairedMs = this.context.runtime.now();
-  }
-
-  private describe(role: SinkTable['role'], table: Table): SinkTable {
-    const { main, sides } = this.opened!;
-    // Reached by its own name, another pipeline's side table cannot tell an orphan from a file that it is owed.
-    const asMain = MAIN_TABLE_KEY in table.properties ? { orphanAgeMs: Infinity } : {};
-    const owedFiles = role === 'main' ? asMain : { mainTable: main, alsoLive: () => sides.pendingLocations() };
-    return {
-      role,
-      table,
-      name: table.name,
-      s3: table.s3,
-      settings: fileSettingsOf(table.properties, givenSettings(this.options)),
-      runUpkeep: (options) => runUpkeep(table, { ...options, ...owedFiles }),
-    };
   }
 
   /** Checked in the commit too, so that of two pipelines that start together only one gets a split. */
@@ -235,16 +211,20 @@ export class IcebergSink implements TableSink {
     return this.opened?.main;
   }
 
-  private async create({ columns: fields }: ColumnPlan): Promise<NonNullable<IcebergSink['opened']>> {
+  private async create({ columns: fields }: ColumnPlan): Promise<Family> {
     const terms = fields.length > 0 ? this.terms : {};
     this.adoptMain(
-      await Table.openOrCreate(...this.mainAccess(), { fields, ...terms, properties: this.newProperties() }),
+      await Table.openOrCreate(...this.mainAccess(), {
+        fields,
+        ...terms,
+        properties: newProperties(this.options, this.context),
+      }),
     );
     return this.opened!;
   }
 
   private adoptMain(main: Table | undefined): void {
-    if (main) this.opened ??= { main, sides: new SideTables(main, this.options, this.context) };
+    if (main) this.opened ??= new Family(main, this.options, this.context);
   }
 
   private mainAccess(): Parameters<typeof Table.find> {
@@ -253,21 +233,5 @@ export class IcebergSink implements TableSink {
       referenceOf(addressOf({ role: 'main' }, options, context.folder), options),
       { runtime: context.runtime, s3: options.s3 },
     ];
-  }
-
-  private newProperties(): Record<string, string> {
-    return {
-      ...fileSettingsToProperties(givenSettings(this.options), this.opened?.main.properties),
-      ...this.givenProperties(),
-    };
-  }
-
-  /** File settings are left out, so that varve does not change how other engines write to their own tables. */
-  private givenProperties(): Record<string, string> {
-    const { keepHistoryMs } = this.context;
-    return {
-      ...(keepHistoryMs !== undefined && { [MAX_SNAPSHOT_AGE]: String(keepHistoryMs) }),
-      ...this.options.properties,
-    };
   }
 }

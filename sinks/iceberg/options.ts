@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { byteSizeBetween, duration, s3Settings } from '../../core/config/options.ts';
+import { byteSizeBetween, duration, s3Settings, stringList } from '../../core/config/options.ts';
 import { partitionBy, sortBy } from '../../core/config/table-terms.ts';
 import { catalogOptions } from '../../core/table/catalog-options.ts';
 import type { FileSettings } from '../../core/table/layout.ts';
@@ -8,6 +8,8 @@ import { DAY_MS, GiB, HOUR_MS, KiB, MiB } from '../../core/units.ts';
 const SHORTEST_INTERVAL_MS = 10;
 /** Well inside the day after which upkeep takes an uncommitted file for an orphan. */
 const LONGEST_INTERVAL_MS = DAY_MS / 4;
+
+const LONGEST_RETENTION_MS = 36_525 * DAY_MS;
 
 const textPairs = z
   .record(z.string(), z.string())
@@ -26,6 +28,26 @@ const route = z
     max_tables: z.int().min(1).max(10_000).default(100).describe('Rows for further tables go to the main one.'),
   })
   .describe('Sends rows to a table for each value. Rows with no value stay in the main table.');
+
+const view = z.strictObject({
+  table: z.string().min(1).describe("The view's own folder or URL. With `catalog`, its name."),
+  sort_by: sortBy.describe("The order of rows in the view's files."),
+  partition_by: partitionBy.optional().describe("By default the main table's, as far as the view has those columns."),
+  columns: stringList
+    .refine((names) => new Set(names).size === names.length, {
+      message: 'names a column twice',
+      params: { fix: 'name each once' },
+    })
+    .optional()
+    .describe('Top-level columns to keep. By default all, later ones included.'),
+  where: z
+    .string()
+    .min(1)
+    .optional()
+    .describe("A SQL condition on the main table's columns. Only those rows are kept."),
+});
+
+export type ViewOptions = z.output<typeof view>;
 
 export const icebergOptions = z
   .strictObject({
@@ -70,6 +92,13 @@ export const icebergOptions = z
       .enum(['compatible', 'modern'])
       .optional()
       .describe('`modern` makes smaller files, which Spark reads only with Iceberg 1.11 or later.'),
+    bloom_filters: z
+      .union([z.array(z.string()), z.string().transform((name) => [name])])
+      .meta({ title: 'list of text' })
+      .optional()
+      .describe(
+        "Columns that queries look up by `=` or `in`, and that files are not sorted by. By default the table's.",
+      ),
     metadata: textPairs.optional().describe("Pairs for every file's footer."),
     rejects_table: z
       .string()
@@ -77,6 +106,24 @@ export const icebergOptions = z
       .optional()
       .describe('Where bad records go. By default, `table` with `_rejects` added.'),
     route: route.optional(),
+    views: z.array(view).default([]).describe("Further tables that hold the main table's rows in another order."),
+    retain: duration
+      .refine((ms) => ms >= HOUR_MS && ms <= LONGEST_RETENTION_MS, {
+        message: 'must be from 1h to 100 years',
+        params: { fix: 'give a duration such as 90d: m is for minutes' },
+      })
+      .meta({ title: 'duration' })
+      .optional()
+      .describe('Upkeep deletes rows that are older than this, such as `90d`. By default rows stay.'),
+    retain_by: z
+      .string()
+      .min(1)
+      .optional()
+      .describe("The column that gives a row's age. By default the one time column in `partition_by` and `sort_by`."),
+  })
+  .refine(({ retain, retain_by }) => retain !== undefined || retain_by === undefined, {
+    message: 'has retain_by but no retain',
+    params: { fix: 'say how long rows stay, such as retain: 90d' },
   })
   .refine(({ catalog, location }) => catalog !== undefined || location === undefined, {
     message: 'has a location but no catalog',
@@ -93,6 +140,7 @@ export function givenSettings(options: IcebergOptions): Partial<FileSettings> {
     pageBytes: options.page_size,
     compression: options.compression,
     encodings: options.encodings,
+    bloomFilters: options.bloom_filters,
     metadata: options.metadata,
   };
 }

@@ -2,12 +2,17 @@ import type { Field } from '../../core/columns/types.ts';
 import { VarveError } from '../../core/errors.ts';
 import type { OptionProblem } from '../../core/pipeline/component.ts';
 import { defineSink } from '../../core/pipeline/sink.ts';
+import { checkBloomColumn } from '../../core/table/bloom-columns.ts';
 import { assignFieldIds } from '../../core/table/schema.ts';
 import { buildSortOrder, buildSpec } from '../../core/table/terms.ts';
+import { retentionColumn } from './changes/retention-column.ts';
 import { IcebergSink } from './committer.ts';
 import { icebergOptions, type IcebergOptions } from './options.ts';
 import { Router } from './router.ts';
+import { designView } from './views/declare.ts';
 import { IcebergWriter } from './writer.ts';
+
+const NO_KEYS = { spec: { id: 0, fields: [] }, order: { id: 0, keys: [] } };
 
 export const icebergSink = defineSink({
   type: 'iceberg',
@@ -18,7 +23,10 @@ export const icebergSink = defineSink({
   openWriter: async (options, context) => new IcebergWriter(options, context),
 });
 
-function check({ partition_by = [], sort_by = [], route }: IcebergOptions, columns: readonly Field[]): OptionProblem[] {
+function check(
+  { partition_by = [], sort_by = [], bloom_filters = [], route }: IcebergOptions,
+  columns: readonly Field[],
+): OptionProblem[] {
   const fields = assignFieldIds(columns);
   const termProblems = [
     ...partition_by.flatMap((term, index) => problemOf(['partition_by', index], () => buildSpec(fields, [term]))),
@@ -26,7 +34,12 @@ function check({ partition_by = [], sort_by = [], route }: IcebergOptions, colum
   ];
   return [
     ...(termProblems.length > 0 ? termProblems : problemOf(['partition_by'], () => buildSpec(fields, partition_by))),
+    ...bloom_filters.flatMap((name, index) =>
+      problemOf(['bloom_filters', index], () => checkBloomColumn(fields, name)),
+    ),
     ...problemOf(['route', 'by'], () => route && new Router(route.by, columns)),
+    ...problemOf([retain_by ? 'retain_by' : 'retain'], () => checksAge && retentionColumn(retain_by, fields, keys)),
+    ...views.flatMap((view, index) => problemOf(['views', index], () => designView(view, { fields, ...NO_KEYS }))),
   ];
 }
 

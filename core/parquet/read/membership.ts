@@ -75,7 +75,9 @@ export function dictionaryBytesOf(meta: ColumnMetaData): number {
 /** Writers fall back to plain pages once a dictionary grows too large. */
 function usesOnlyDictionary({ encoding_stats: pages, encodings }: ColumnMetaData): boolean {
   if (pages?.length) {
-    return pages.every((page) => page.page_type === PageType.DICTIONARY_PAGE || DICTIONARY_ENCODINGS.has(page.encoding));
+    return pages.every(
+      (page) => page.page_type === PageType.DICTIONARY_PAGE || DICTIONARY_ENCODINGS.has(page.encoding),
+    );
   }
   return (
     encodings.includes(Encoding.PLAIN_DICTIONARY) &&

@@ -2,11 +2,13 @@ import { viewOf, type ByteEntries, type BytesColumn } from '../../columns/batch.
 import { compareBytes } from '../../columns/compare.ts';
 import { copyBytes } from '../../columns/copy.ts';
 import { EntryBuilder } from '../../columns/entries.ts';
+import { rowsUpTo } from '../../columns/sort.ts';
 import { takeNumbers } from '../../columns/take.ts';
 import type { PrimitiveType } from '../../columns/types.ts';
 import { decodeBound } from '../../table/bounds.ts';
 import { Encoding } from '../format.ts';
 import type { Leaf } from '../schema.ts';
+import type { BloomBuilder } from './bloom-builder.ts';
 import { writeDeltas } from './delta.ts';
 import type { ByteSink, Scratch } from './scratch.ts';
 import type { Dictionary, ValueEncoder, ValueRange } from './values.ts';
@@ -59,6 +61,10 @@ export class BytesEncoder implements ValueEncoder {
     const { offsets, bytes } = dictionary ? dictionary.entries : this.entries;
     const codes = dictionary ? distinctOf(indexes, dictionary.count, this.scratch) : this.codes;
     return entryRange(offsets, bytes, codes, this.type);
+  }
+
+  hashInto(bloom: BloomBuilder): void {
+    bloom.addEntries(this.entries, this.codes, this.valueBytes);
   }
 
   unload(): void {
@@ -125,6 +131,10 @@ class BytesDictionary implements Dictionary {
     const indexes = new Int32Array(this.count - first).map((_, at) => first + at);
     const { offsets, bytes } = this.entries;
     writeEntries(sink, { offsets, bytes }, indexes, true);
+  }
+
+  hashInto(bloom: BloomBuilder): void {
+    bloom.addEntries(this.entries, rowsUpTo(this.count));
   }
 
   private knownFor(source: ByteEntries, valueCount: number): Int32Array {

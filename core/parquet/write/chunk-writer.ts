@@ -1,6 +1,7 @@
 import { compress } from '../codecs.ts';
 import { Encoding, PhysicalType, type EncodedChunk } from '../format.ts';
 import type { Leaf } from '../schema.ts';
+import { BloomBuilder } from './bloom-builder.ts';
 import { BytesEncoder } from './byte-values.ts';
 import { boundsOf, describeChunk } from './chunk-metadata.ts';
 import { bitWidthOf, writeHybrid } from './hybrid.ts';
@@ -16,6 +17,7 @@ export interface ChunkFormat extends PageFormat {
   maxDictionaryBytes: number;
   /** How much of a dictionary may count at a guessed size before it is compressed to find out. */
   maxGuessedBytes: number;
+  bloomFields: ReadonlySet<Leaf['field']>;
 }
 
 /** A page of a sparse column says too little to judge a dictionary by. */
@@ -34,6 +36,7 @@ interface Progress {
   pageCount: number;
   pageBytes: number;
   dictionaryCount: number;
+  hashCount: number;
   dictionaryUse: 'on trial' | 'kept' | 'closed';
   trial: { valueCount: number; plainBytes: number };
   /** The first entries of the dictionary, whose compressed size is known. */
@@ -46,6 +49,7 @@ export class ChunkWriter {
   private readonly format: ChunkFormat;
   private readonly scratch: Scratch;
   private readonly values: ValueEncoder;
+  private readonly bloom: BloomBuilder | undefined;
   private readonly pages: DataPage[] = [];
   private progress: Progress;
   private saved: Progress;
@@ -55,10 +59,12 @@ export class ChunkWriter {
     this.format = format;
     this.scratch = scratch;
     this.values = encoderFor(leaf, scratch);
+    this.bloom = this.values.hashInto && format.bloomFields.has(leaf.field) ? new BloomBuilder() : undefined;
     this.saved = this.progress = {
       pageCount: 0,
       pageBytes: 0,
       dictionaryCount: 0,
+      hashCount: 0,
       dictionaryUse: this.values.dictionary ? 'on trial' : 'closed',
       trial: { valueCount: 0, plainBytes: 0 },
       measured: { count: 0, plainBytes: 0, storedBytes: 0 },
@@ -72,7 +78,7 @@ export class ChunkWriter {
   }
 
   get heldBytes(): number {
-    return this.progress.pageBytes + (this.values.dictionary?.heldBytes ?? 0);
+    return this.progress.pageBytes + (this.values.dictionary?.heldBytes ?? 0) + (this.bloom?.heldBytes ?? 0);
   }
 
   /** Adds whole pages, and returns the stored bytes that they add. Past `maxBytes` it stops, and must be undone. */
@@ -103,13 +109,20 @@ export class ChunkWriter {
     this.progress = this.saved;
     this.pages.length = this.progress.pageCount;
     this.values.dictionary?.truncate(this.progress.dictionaryCount);
+    if (this.bloom) this.bloom.count = this.progress.hashCount;
   }
 
   finish(): EncodedChunk {
     const { dictionary } = this.values;
     const isUsed = dictionary && this.pages[0].encoding === this.indexEncoding;
     const first = isUsed ? dictionaryPage(this.entriesFrom(dictionary, 0), dictionary.count, this.format) : undefined;
-    return describeChunk(this.leaf, this.format.codec, first, this.pages);
+    const chunk = describeChunk(this.leaf, this.format.codec, first, this.pages);
+    if (isUsed && this.pages.at(-1)!.encoding === this.indexEncoding) {
+      chunk.meta.statistics!.distinct_count = dictionary.count;
+    }
+    if (!this.bloom) return chunk;
+    if (isUsed) dictionary.hashInto(this.bloom);
+    return { ...chunk, bloomFilter: this.bloom.finish(this.scratch) };
   }
 
   private get indexEncoding(): number {
@@ -151,6 +164,11 @@ export class ChunkWriter {
     if (present.length > 0) {
       values.load(levels.column, present);
       if (indexes && !this.tryDictionary(values.dictionary!, indexes, page.counts.entryCount)) return undefined;
+      // A dictionary's values are hashed once each, at the end.
+      if (this.bloom && !indexes) {
+        values.hashInto!(this.bloom);
+        this.progress.hashCount = this.bloom.count;
+      }
     }
     const encoded = dataPage(this.leaf, page, { ...format, likelyShare: this.likelyShare }, scratch, () => {
       // Some readers take a plain page to mean that the dictionary was given up, so even a page of nulls keeps in step.

@@ -159,6 +159,11 @@ export class ParquetWriter {
       file_offset: start,
       total_compressed_size: this.sizeBytes - start,
     });
+    // Right after their row group, so that a large file's filters need not wait in memory.
+    chunks.forEach(({ bloomFilter }, leaf) => {
+      columns[leaf].meta_data!.bloom_filter_offset = bloomFilter && this.emit(bloomFilter);
+      columns[leaf].meta_data!.bloom_filter_length = bloomFilter?.length;
+    });
   }
 
   private placeChunk({ meta, bytes, columnIndex, offsetIndex }: EncodedChunk): ColumnChunk {

@@ -2,6 +2,7 @@ import { wordsOf, type NumberColumn } from '../../columns/batch.ts';
 import { takeNumbers } from '../../columns/take.ts';
 import { Encoding, PhysicalType } from '../format.ts';
 import type { Leaf } from '../schema.ts';
+import type { BloomBuilder } from './bloom-builder.ts';
 import { writeDeltas } from './delta.ts';
 import type { ByteSink, Scratch } from './scratch.ts';
 import type { ValueEncoder, ValueRange } from './values.ts';
@@ -51,6 +52,10 @@ export class NumberEncoder implements ValueEncoder {
     }
     writeDeltas(scratch, words, this.stride);
     return Encoding.DELTA_BINARY_PACKED;
+  }
+
+  hashInto(bloom: BloomBuilder): void {
+    bloom.addPacked(this.words, this.valueBytes);
   }
 
   range(): ValueRange {

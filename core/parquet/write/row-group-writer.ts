@@ -1,5 +1,6 @@
 import { batchBytes, type ColumnBatch } from '../../columns/batch.ts';
 import type { Field } from '../../columns/types.ts';
+import { bloomFieldsOf } from '../../table/bloom-columns.ts';
 import type { FileSettings } from '../../table/layout.ts';
 import { KiB, MiB } from '../../units.ts';
 import { CODECS } from '../codecs.ts';
@@ -46,6 +47,7 @@ export class RowGroupWriter {
       pageBytes: settings.pageBytes,
       maxDictionaryBytes: Math.max(least, Math.min(most, allColumns / leaves.length)),
       maxGuessedBytes: (Math.min(settings.rowGroupBytes, settings.fileBytes) * GUESSED_SHARE) / leaves.length,
+      bloomFields: bloomFieldsOf(fields, settings.bloomFilters),
     };
   }
 

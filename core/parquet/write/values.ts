@@ -1,6 +1,7 @@
 import type { Column, NumberColumn } from '../../columns/batch.ts';
 import type { Scalar } from '../../columns/values.ts';
 import { Encoding } from '../format.ts';
+import type { BloomBuilder } from './bloom-builder.ts';
 import { packBits } from './hybrid.ts';
 import type { ByteSink, Scratch } from './scratch.ts';
 
@@ -16,6 +17,8 @@ export interface ValueEncoder {
   write(isModern: boolean): number;
   /** `indexes` are their places in the dictionary, if it was used. */
   range(indexes: Int32Array | undefined): ValueRange;
+  /** Absent for types that get no bloom filter. */
+  hashInto?(bloom: BloomBuilder): void;
   /** Lets go of the column, which may be large. */
   unload?(): void;
 }
@@ -34,6 +37,7 @@ export interface Dictionary {
   truncate(count: number): void;
   /** The entries from `first` on, as PLAIN. */
   write(sink: ByteSink, first: number): void;
+  hashInto(bloom: BloomBuilder): void;
 }
 
 /** Without bounds if every value is NaN. */

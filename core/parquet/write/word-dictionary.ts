@@ -1,4 +1,5 @@
 import { grown } from '../../columns/grow.ts';
+import type { BloomBuilder } from './bloom-builder.ts';
 import type { ByteSink } from './scratch.ts';
 import type { Dictionary } from './values.ts';
 
@@ -56,6 +57,11 @@ export class WordDictionary implements Dictionary {
   write(sink: ByteSink, first: number): void {
     const { stride } = this.loaded;
     sink.write(this.entries.subarray(first * stride, this.count * stride));
+  }
+
+  hashInto(bloom: BloomBuilder): void {
+    const { stride } = this.loaded;
+    bloom.addPacked(this.entries.subarray(0, this.count * stride), stride * WORD_BYTES);
   }
 
   /** Goes on while values are in the first slot that it tries. V8 does far better on a loop with no other inside. */

@@ -1,0 +1,42 @@
+import { formatType, isPrimitive, type Field } from '../columns/types.ts';
+import { chooseFrom } from '../config/suggest.ts';
+import { VarveError } from '../errors.ts';
+import type { Properties } from './properties.ts';
+import { allFields } from './schema.ts';
+
+/** Iceberg's own property, before a column's name. Spark and Flink obey it too. */
+const ENABLED_PREFIX = 'write.parquet.bloom-filter-enabled.column.';
+
+/** The fields that get a bloom filter. A name that fits none is passed over, as its column may come later. */
+export function bloomFieldsOf(fields: readonly Field[], names: readonly string[] = []): Set<Field> {
+  const places = names.length > 0 ? allFields(fields) : [];
+  return new Set(
+    places.filter(({ path, field }) => names.includes(path) && takesFilter(field)).map(({ field }) => field),
+  );
+}
+
+/** Throws `config` unless the name is that of a column which can have a filter. */
+export function checkBloomColumn(fields: readonly Field[], name: string): void {
+  const places = allFields(fields);
+  const usable = places.filter(({ field }) => takesFilter(field)).map(({ path }) => path);
+  if (usable.includes(name)) return;
+  const type = places.find(({ path }) => path === name)?.field.type;
+  const cause = type ? `it is ${formatType(type)}` : 'there is no such column';
+  throw new VarveError('config', `cannot keep a bloom filter for ${name}: ${cause}`, { fix: chooseFrom(name, usable) });
+}
+
+export function bloomColumnsIn(properties: Properties): string[] {
+  return Object.entries(properties)
+    .filter(([key, value]) => key.startsWith(ENABLED_PREFIX) && value.trim().toLowerCase() === 'true')
+    .map(([key]) => key.slice(ENABLED_PREFIX.length));
+}
+
+/** Turns the filters of these columns on, and any others in `current` off. */
+export function bloomProperties(names: readonly string[], current: Properties): Properties {
+  const known = [...bloomColumnsIn(current), ...names];
+  return Object.fromEntries(known.map((name) => [ENABLED_PREFIX + name, String(names.includes(name))]));
+}
+
+function takesFilter({ type }: Field): boolean {
+  return isPrimitive(type) && type.kind !== 'boolean';
+}
