@@ -1,33 +1,52 @@
 import { getHeapStatistics, setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
+import { MiB } from '../units.ts';
 
-/** Below this share of the allowance in garbage, a collection is not worth its time. */
+/** A young collection takes under a millisecond. Left longer, dead typed arrays make V8 start a full one, at twenty. */
+const YOUNG_GARBAGE_BYTES = 8 * MiB;
+/** Until this share of what is live has been added, a full collection is not worth its time. */
 const WORTHWHILE_SHARE = 1 / 8;
+
+const LOOK_EVERY_MS = 200;
 
 type Collect = (options: { type: 'minor' | 'major' }) => void;
 
 /**
  * V8 sizes its heap by the machine and lets dead typed arrays pile up, so a thread would pass its share of
- * `limits.memory` on garbage alone. Call the result often: it collects when the thread holds more than it may.
+ * `limits.memory` on garbage alone. Call the result between slices of work: it collects what is due.
  */
 export function garbageLimiter(allowedBytes: number): () => void {
   const collect = runInNewContext('gc') as Collect;
-  const slackBytes = allowedBytes * WORTHWHILE_SHARE;
   let limitBytes = allowedBytes;
+  let settledBytes = 0;
   return () => {
-    if (heldBytes() <= limitBytes) return;
+    const bytes = heldBytes();
+    settledBytes = Math.min(settledBytes, bytes);
+    if (bytes - settledBytes < YOUNG_GARBAGE_BYTES) return;
     collect({ type: 'minor' });
-    if (heldBytes() <= limitBytes - slackBytes / 2) return;
+    settledBytes = heldBytes();
+    if (settledBytes <= limitBytes) return;
     collect({ type: 'major' });
-    limitBytes = Math.max(allowedBytes, heldBytes() + slackBytes);
+    settledBytes = heldBytes();
+    limitBytes = Math.max(allowedBytes, settledBytes * (1 + WORTHWHILE_SHARE));
   };
 }
 
-/** For the whole process, before a thread that limits its garbage starts. */
-export function allowGarbageLimits(): void {
+/**
+ * Takes over from V8's own pacing, for the whole process, until the result is called. It must come before any thread
+ * that limits its garbage starts. This thread has no slices of work, so a timer looks after it.
+ */
+export function takeOverCollection(allowedBytes: number): () => void {
   setFlagsFromString('--expose-gc');
   // Otherwise a collection frees typed arrays some time later, and the measure right after it is too high.
   setFlagsFromString('--no-concurrent-array-buffer-sweeping');
+  // With a small heap beside large buffers, V8 would mark all of it several times a second: a sixth of the CPU time.
+  setFlagsFromString('--heap-growing-percent=500');
+  const timer = setInterval(garbageLimiter(allowedBytes), LOOK_EVERY_MS).unref();
+  return () => {
+    clearInterval(timer);
+    setFlagsFromString('--heap-growing-percent=0');
+  };
 }
 
 function heldBytes(): number {

@@ -3,6 +3,8 @@ import type { Limits } from './pipeline.ts';
 
 /** Node's own code, and the main thread with its clients and the table's metadata. */
 const MAIN_THREAD_BYTES = 144 * MiB;
+/** The part of that for objects and typed arrays. */
+export const MAIN_HEAP_BYTES = 56 * MiB;
 /** A thread's stack, compiled code and empty heap pages, and what the allocator keeps back. */
 const THREAD_UNSEEN_BYTES = 40 * MiB;
 /** A thread's live objects, and room for garbage. */

@@ -4,10 +4,10 @@ import PQueue from 'p-queue';
 import { messageOf, VarveError } from '../errors.ts';
 import type { Runtime } from '../runtime.ts';
 import type { TaskCall, Workers } from './compaction.ts';
-import { allowGarbageLimits } from './garbage.ts';
+import { takeOverCollection } from './garbage.ts';
 import type { LaneThreadData } from './lane-thread.ts';
 import { serveLane } from './lane.ts';
-import { laneBudget, type LaneBudget } from './memory.ts';
+import { laneBudget, MAIN_HEAP_BYTES, type LaneBudget } from './memory.ts';
 import type { Limits, Pipeline } from './pipeline.ts';
 import { toPortable } from './portable.ts';
 import type { CoordinatorCalls, LaneCalls } from './protocol.ts';
@@ -39,6 +39,7 @@ export class LanePool implements Workers {
   readonly count: number;
   readonly taskMemoryBytes: number;
   private readonly threads: Worker[] = [];
+  private readonly handBackCollection: (() => void) | undefined;
   private readonly tasks: PQueue;
   private readonly running = new Map<Lane, TaskCall<unknown>>();
 
@@ -46,7 +47,7 @@ export class LanePool implements Workers {
     const budget = laneBudget(limits, ingest !== undefined);
     const portable = ingest && !inProcess ? toPortable(ingest.pipeline) : undefined;
     const usesThreads = !inProcess && (portable !== undefined || !ingest);
-    if (usesThreads) allowGarbageLimits();
+    this.handBackCollection = usesThreads ? takeOverCollection(MAIN_HEAP_BYTES) : undefined;
     this.count = limits.threads;
     this.taskMemoryBytes = budget.taskBytes;
     this.tasks = new PQueue({ concurrency: this.count });
@@ -79,6 +80,7 @@ export class LanePool implements Workers {
   async close(): Promise<void> {
     for (const lane of this.lanes) lane.close(new VarveError('internal', 'the lanes are closed'));
     await Promise.all(this.threads.map((thread) => thread.terminate()));
+    this.handBackCollection?.();
   }
 
   private startThread(workerData: LaneThreadData, handlers: object): Lane {
