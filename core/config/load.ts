@@ -62,8 +62,11 @@ async function assemble(
   const settings = readSettings(tree, problems);
   const root = withoutKeys(withKeysMended(tree), tableOnly ? ['source', 'format', 'schema', 'processors'] : []);
   const entries = await withPlugins(components, settings.plugins ?? [], root, folder, problems);
-  const read = <D extends Component>(kind: D['kind'], node: ConfigNode, path: Path = [kind]) =>
-    readComponentBlock<D>(kind, node, path, entries, problems);
+  const read = <D extends Component>(
+    kind: D['kind'],
+    node: ConfigNode,
+    path: Path = [kind],
+  ): Promise<Block<D> | undefined> => readComponentBlock<D>(kind, node, path, entries, problems);
 
   const sourceNode = childOf(root, 'source');
   const source = sourceNode && (await read<SourceDefinition>('source', sourceNode));

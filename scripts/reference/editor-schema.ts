@@ -44,9 +44,9 @@ function blockShape(kind: ComponentKind, components: readonly Component[]): Shap
     const { $schema: _dialect, ...options } = withVariables(shapeOf(component.options));
     const required = component.type === DEFAULT_TYPES[kind] ? [] : ['type'];
     const own = { type: { description: component.description }, ...options.properties };
-    // oxlint-disable-next-line unicorn/no-thenable -- JSON Schema names the keyword.
     return {
       if: { type: 'object', properties: { type: { const: component.type } }, required },
+      // oxlint-disable-next-line unicorn/no-thenable -- JSON Schema names the keyword.
       then: { ...options, properties: own },
     } as Shape;
   });

@@ -93,10 +93,24 @@ test('renames, drops and new terms change no file, and old names do not come bac
     changes: ['dropped b', 'renamed a to name', 'partitioned by [bucket(4, id)]', 'sorted by [name desc]'],
     filesRewritten: 0,
   });
-  await table.ingest({ id: 2, name: 'y', b: 3 });
+  await table.ingest({ id: 2, name: 'y', b: 3 }, { id: 3, name: 7 });
   expect(await table.rows()).toEqual([
     { id: 1, name: 'x', _rest: null },
     { id: 2, name: 'y', _rest: '{"b":3}' },
+    { id: 3, name: null, _rest: '{"name":7}' },
+  ]);
+});
+
+test('a renamed column goes on being filled through a rename processor', async () => {
+  const table = lake();
+  await table.ingest({ id: 1, a: 'x' });
+  await table.alter({ rename: [{ from: 'a', to: 'name' }] });
+  const processors = [{ type: 'rename', columns: { a: 'name' } }];
+  table.write('p.yaml', JSON.stringify({ name: 'p', source: { paths: ['in'] }, processors, sink: { table: 't' } }));
+  await table.ingest({ id: 2, a: 'y' });
+  expect(await table.rows()).toEqual([
+    { id: 1, name: 'x' },
+    { id: 2, name: 'y' },
   ]);
 });
 

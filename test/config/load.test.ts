@@ -77,6 +77,7 @@ describe('a file as people write it', () => {
     [`${LEAST}name: b`, /^p.yaml:3:1 "name" is already on line 1/],
     [`${LEAST}---\n${LEAST}`, /^p.yaml:3:1 a second YAML document/],
     [`${LEAST}compaction:\n  schedule: */15 * * * *`, /^p.yaml:4:13 .*\n {2}fix: put the value in single quotes/],
+    ['```yaml\nname: a\n```', /^p.yaml:1:1 this is a Markdown code fence/],
     ['# nothing', /the file is empty/],
     [`${LEAST}schema: &a { b: *a }`, /nests more than 100 deep/],
   ])('names the cause in %j', async (yaml, message) => {

@@ -49,7 +49,8 @@ export class ColumnEditor {
     if (this.childrenAt(path.slice(0, -1)).length === 1) {
       throw refusal(`${dotted} is the last field at its level`, 'drop its parent, or add another field first');
     }
-    this.editBoth((fields) => editField(fields, path, () => undefined));
+    this.fields = editField(this.fields, path, () => undefined);
+    this.forget(path);
     this.changes.push(`dropped ${dotted}`);
   }
 
@@ -59,7 +60,8 @@ export class ColumnEditor {
     const name = prefix && to.startsWith(`${prefix}.`) ? to.slice(prefix.length + 1) : to;
     if (name.includes('.')) throw refusal(`${from} cannot move to ${to}`, 'give a new name at the same level');
     this.refuseTaken(path.slice(0, -1), name, path.at(-1));
-    this.editBoth((fields) => editField(fields, path, (field) => ({ ...field, name })));
+    this.fields = editField(this.fields, path, (field) => ({ ...field, name }));
+    this.forget(path);
     this.changes.push(`renamed ${from} to ${name}`);
   }
 
@@ -113,9 +115,9 @@ export class ColumnEditor {
     this.changes.push(`added ${wanted.name} (${formatType(input.type)})`);
   }
 
-  private editBoth(edit: (fields: readonly Field[]) => readonly Field[]): void {
-    this.fields = edit(this.fields);
-    this.inputEdits.push(edit);
+  /** After a rename, records may bring the new name, or the old one to a `rename` processor. A run finds out which. */
+  private forget(path: FieldPath): void {
+    this.inputEdits.push((fields) => editField(fields, path, () => undefined));
   }
 
   private find(dotted: string): { path: FieldPath; field: Field } {
