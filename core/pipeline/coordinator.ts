@@ -154,6 +154,7 @@ export class Coordinator implements Member {
         assignments,
         fields,
         unproven,
+        hasRivals: !this.ends && standing.splits.some((split) => !this.owns(split.id)),
         ending,
         beforeCommit: () => this.lookout.glance(),
         onCommitted,

@@ -21,6 +21,8 @@ export interface StintOptions {
   fields: readonly Field[];
   /** The pipeline has never stored a row. */
   unproven: boolean;
+  /** Other replicas commit to the same table. */
+  hasRivals: boolean;
   /** Asks the stint to commit what it has read, and to end. */
   ending: AbortSignal;
   /** Never rejects. */
@@ -56,7 +58,9 @@ export class Stint {
     this.options = options;
     this.alarm = new Alarm(options.context.runtime);
     this.unproven = options.unproven;
-    this.nextSealMs = options.context.runtime.now() + options.sink.commitEveryMs;
+    // A rebalance starts every replica's stint at once. Left in step, they would collide at each commit.
+    const { runtime } = options.context;
+    this.nextSealMs = runtime.now() + options.sink.commitEveryMs * (options.hasRivals ? 1 - runtime.random() : 1);
   }
 
   /** Resolves when it was asked to end, or every assignment is stored. */
