@@ -56,8 +56,9 @@ export class S3Connection {
     if (place.kind !== 's3') throw new VarveError('internal', `${location} is not an S3 location`);
     return retry(this.#runtime, { attempts: ATTEMPTS, signal }, async () => {
       const client = await (this.#client ??= this.#connect());
-      return request(client, { Bucket: place.bucket, Key: place.key }).catch((error: unknown) => {
+      return request(client, { Bucket: place.bucket, Key: place.key }).catch(async (error: unknown) => {
         if ((error as Error).name === 'ExpiredToken') this.#vended?.forget();
+        await hideSessionToken(error, client);
         throw translate(error, `cannot ${action} ${location}`);
       });
     });

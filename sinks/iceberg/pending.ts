@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Scalar } from '../../core/columns/values.ts';
 import type { DataFile } from '../../core/table/layout.ts';
-import { numberProperty, type Properties } from '../../core/table/properties.ts';
+import { numberProperty } from '../../core/table/properties.ts';
 import type { Draft, Table, TableState } from '../../core/table/table.ts';
 import type { Address } from './outputs.ts';
 import { readValue, storeValue } from './stored-value.ts';
@@ -18,7 +18,19 @@ export interface Debt {
   address: Address;
   tableUuid: string;
   files: DataFile[];
+  /** Whose rows the files hold. */
+  pipeline?: string;
+  /** For a view: a condition. The rows that meet it are to be taken afresh from the main table. */
+  rebuild?: string;
+  /** For rejects: the locations of files that a rewind takes back. */
+  drops?: string[];
+  /** For a route: `files` are all that it is to hold. They are those of a snapshot, and what these pipelines added since. */
+  reset?: { snapshotId?: string; keptPipelines: string[] };
 }
+
+export type NewDebt = Omit<Debt, 'sequenceNumber'>;
+
+export const EVERY_ROW = 'true';
 
 export async function readDebts(main: Pick<Table, 'store'>, { properties }: TableState): Promise<Debt[]> {
   if (!Object.hasOwn(properties, PENDING_KEY)) return [];
@@ -35,18 +47,21 @@ export function appliedThrough(properties: Properties, mainUuid: string): number
   return numberProperty(properties, APPLIED_PREFIX + mainUuid) ?? 0;
 }
 
-/** `debts` are all that one version of the main table lists for this table, so none before them can be unpaid. */
-export async function payDebts(table: Table, mainUuid: string, debts: readonly Debt[]): Promise<void> {
-  const key = APPLIED_PREFIX + mainUuid;
-  const { changed } = await table.commit((draft) => {
-    const applied = appliedThrough(draft.properties, mainUuid);
-    const due = debts.filter((debt) => debt.sequenceNumber > applied);
-    if (due.length === 0) return;
-    draft.setProperties({ [key]: String(Math.max(...due.map((debt) => debt.sequenceNumber))) });
-    draft.addSnapshot({ operation: 'append', added: due.flatMap((debt) => debt.files), alreadyAccepted: true });
-  });
-  // The replica that paid may have died before it moved the version hint.
-  if (!changed) await table.repair();
+/** Lists more work in the draft. It adds a snapshot if there is none, since debts are ordered by sequence number. */
+export async function addDebts(draft: Draft, main: Table, debts: readonly NewDebt[]): Promise<void> {
+  if (debts.length === 0) return;
+  if (!draft.snapshotChange) draft.addSnapshot({ operation: 'append' });
+  const numbered = debts.map((debt) => ({ ...debt, sequenceNumber: draft.sequenceNumber }));
+  await writeDebts(draft, main, [...(await readDebts(main, draft.state)), ...numbered]);
+}
+
+/** The last of the main table's commits that has reached a side table. */
+export function appliedThrough({ properties }: TableState, mainUuid: string): number {
+  return numberProperty(properties, APPLIED_PREFIX + mainUuid) ?? 0;
+}
+
+export function markApplied(draft: Draft, mainUuid: string, { sequenceNumber }: Debt): void {
+  draft.setProperties({ [APPLIED_PREFIX + mainUuid]: String(sequenceNumber) });
 }
 
 const bytes = z.codec(z.base64(), z.custom<Uint8Array>(), {
@@ -96,6 +111,15 @@ const dataFile: z.ZodType<DataFile> = z.object({
 
 const shape = z.object({
   debts: z.array(
-    z.object({ sequenceNumber: z.number(), address: z.string(), tableUuid: z.string(), files: z.array(dataFile) }),
+    z.object({
+      sequenceNumber: z.number(),
+      address: z.string(),
+      tableUuid: z.string(),
+      files: z.array(dataFile),
+      pipeline: z.string().optional(),
+      rebuild: z.string().optional(),
+      drops: z.array(z.string()).optional(),
+      reset: z.object({ snapshotId: z.string().optional(), keptPipelines: z.array(z.string()) }).optional(),
+    }),
   ),
 });
