@@ -42,11 +42,6 @@ export async function writeDebts(draft: Draft, main: Table, debts: Debt[]): Prom
   else draft.setProperties({ [PENDING_KEY]: await storeValue(draft, main.store, 'pending', shape.encode({ debts })) });
 }
 
-/** The last of the main table's commits whose files a side table has. */
-export function appliedThrough(properties: Properties, mainUuid: string): number {
-  return numberProperty(properties, APPLIED_PREFIX + mainUuid) ?? 0;
-}
-
 /** Lists more work in the draft. It adds a snapshot if there is none, since debts are ordered by sequence number. */
 export async function addDebts(draft: Draft, main: Table, debts: readonly NewDebt[]): Promise<void> {
   if (debts.length === 0) return;
