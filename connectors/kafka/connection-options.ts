@@ -7,7 +7,7 @@ export interface Address {
   port: number;
 }
 
-interface Seed extends Address {
+export interface Seed extends Address {
   /** Such as "sasl_ssl", when the address was copied from a broker's listener. */
   scheme: string;
 }
