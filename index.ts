@@ -8,6 +8,8 @@ import type { PipelineEvent } from './core/pipeline/events.ts';
 import * as engine from './core/pipeline/run.ts';
 import { sampleRows, type Sample } from './core/pipeline/sample.ts';
 import type { Pipeline } from './core/pipeline/pipeline.ts';
+import type { ScanRequest } from './core/table/scan/open.ts';
+import type { Scan } from './core/table/scan/scan.ts';
 
 export interface ComponentBlock {
   type?: string;
@@ -68,6 +70,15 @@ export function loadPipeline(input: string | PipelineConfig, options: LoadOption
   });
 }
 
+/** Opens a scan of a folder or URL or, with `catalog`, of a name such as `db.clicks`. Its `batches()` give the rows. */
+export async function scanTable(table: string, request: ScanRequest = {}): Promise<Scan> {
+  // The SQL parser is slow to load, and most programs have no use for it.
+  const { openScan } = await import('./core/table/scan/open.ts');
+  return openScan(nodeRuntime(), table, request);
+}
+
+export type { ScanReport } from './core/table/scan/report.ts';
+export type { Scan, ScanRequest };
 export { ConfigError, type ConfigProblem } from './core/config/problems.ts';
 export { VarveError, type ErrorKind } from './core/errors.ts';
 export type { RunSummary } from './core/pipeline/run.ts';

@@ -2,6 +2,7 @@ import { CODECS } from '../../../core/parquet/codecs.ts';
 import { Encoding, PageType, PhysicalType, type ColumnMetaData, type RowGroup } from '../../../core/parquet/format.ts';
 import type { ParquetReader } from '../../../core/parquet/read/file-reader.ts';
 import { canCopyFrom } from '../../../core/parquet/schema.ts';
+import { bloomFieldsOf } from '../../../core/table/bloom-columns.ts';
 import type { FileSettings } from '../../../core/table/layout.ts';
 import type { Job } from './job.ts';
 
@@ -24,7 +25,16 @@ export function isWorthCopying(job: Job, parquet: ParquetReader, group: RowGroup
     fullness <= SIZE_TOLERANCE &&
     group.num_rows <= settings.rowGroupMaxRows &&
     group.columns.every(({ meta_data: meta }) => meta && fitsSettings(meta, settings)) &&
-    canCopyFrom(parquet.footer, layout.fields)
+    canCopyFrom(parquet.footer, layout.fields) &&
+    hasBloomFilters(job, parquet, group)
+  );
+}
+
+/** A row group from before a column was given a filter gains one by being encoded again. */
+function hasBloomFilters({ layout, settings }: Job, parquet: ParquetReader, group: RowGroup): boolean {
+  const ids = new Set(Array.from(bloomFieldsOf(layout.fields, settings.bloomFilters), (field) => field.id));
+  return parquet.leaves.every(
+    ({ field, index }) => !ids.has(field.id) || group.columns[index].meta_data?.bloom_filter_length,
   );
 }
 

@@ -25,7 +25,7 @@ export class ParquetReader {
   readonly footer: FileMetaData;
   readonly fields: readonly Field[];
   readonly leaves: readonly Leaf[];
-  private readonly file: RangeReader;
+  readonly file: RangeReader;
   private readonly nodes: readonly SchemaNode[];
 
   /** Giving the size saves a request. */
@@ -107,10 +107,11 @@ export class ParquetReader {
       const { file } = this;
       const group = this.footer.row_groups[groupIndex];
       const metas = this.leaves.map((leaf) => chunkMetaOf(group, leaf));
-      const [bodies, offsetIndexes, columnIndexes] = await Promise.all([
+      const [bodies, offsetIndexes, columnIndexes, bloomFilters] = await Promise.all([
         file.readAll(metas.map(chunkRange)),
         readOffsetIndexes(file, group.columns),
         file.readAll(group.columns.map((chunk) => rangeOf(chunk.column_index_offset, chunk.column_index_length))),
+        file.readAll(metas.map((meta) => rangeOf(meta.bloom_filter_offset, meta.bloom_filter_length))),
       ]);
       for (const [at, meta] of metas.entries()) {
         const stream = new RangeStream(file, chunkRange(meta), 0, bodies[at]);
@@ -118,7 +119,8 @@ export class ParquetReader {
       }
       const chunks = metas.map((meta, at) => {
         const columnIndex = columnIndexes[at].length > 0 ? columnIndexes[at].slice() : undefined;
-        return { meta, bytes: [bodies[at]], columnIndex, offsetIndex: offsetIndexes[at] };
+        const bloomFilter = bloomFilters[at].length > 0 ? bloomFilters[at] : undefined;
+        return { meta, bytes: [bodies[at]], columnIndex, offsetIndex: offsetIndexes[at], bloomFilter };
       });
       return { rowCount: group.num_rows, sortingColumns: group.sorting_columns, chunks };
     });
