@@ -8,6 +8,7 @@ import { allFields } from '../core/table/schema.ts';
 import type { SinkTable } from '../core/table/table-sink.ts';
 import { formatBytes, formatCount } from '../core/units.ts';
 import { alterTable, previewAlteration, type Alteration, type AlterReport } from '../sinks/iceberg/alter/alter.ts';
+import { finishPending, withFamily, withWork } from './open-family.ts';
 import { isPipelineFile, withTables, type OpenedTables } from './open-table.ts';
 import { indent, shellWord } from './output/text.ts';
 import { action, type Session } from './session.ts';
@@ -46,6 +47,10 @@ async function alter(session: Session, target: string, flags: Flags): Promise<vo
     if (dryRun) return previews;
     const reports: AlterReport[] = [];
     for (const [table, part] of work) reports.push(await apply(session, target, opened, table, part));
+    if (others.some(({ role }) => role === 'view'))
+      await withFamily(session, target, (family) =>
+        withWork(session, opened, (threads) => finishPending(family, threads)),
+      );
     return reports;
   });
   const isChanged = tables.some(({ changes }) => changes.length > 0);

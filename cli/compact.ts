@@ -66,7 +66,7 @@ export async function compactTables(
   session: Session,
   opened: OpenedTables,
   flags: CompactFlags,
-  signal = new AbortController().signal,
+  signal: AbortSignal = new AbortController().signal,
 ): Promise<TableRound[]> {
   const { runtime, emit } = session;
   const { limits } = opened.pipeline;
@@ -82,7 +82,7 @@ export async function compactTables(
       const compaction = mayRewrite(target)
         ? await compactTable(target, { ...request, onProgress }, context).finally(end)
         : undefined;
-      const upkeep = signal.aborted ? undefined : await runUpkeep(target, request, { signal });
+      const upkeep = signal.aborted ? undefined : await runUpkeep(target, request, { signal, workers });
       const durationMs = runtime.now() - startMs;
       rounds.push({ table: target.name, compaction, capReached: request.caps.reached, upkeep, durationMs });
     }
@@ -95,6 +95,8 @@ export async function compactTables(
 async function previewTables(opened: OpenedTables, flags: CompactFlags): Promise<TablePreview[]> {
   const request = await requestOf(opened, flags);
   const previews: TablePreview[] = [];
+  // Counting the rows that are past `retain` may take reading some files.
+  const workers = openWorkers({ runtime: opened.context.runtime, limits: opened.pipeline.limits, inProcess: true });
   for (const target of opened.tables) {
     const preview = mayRewrite(target) ? await new Outlook(target, request).preview() : undefined;
     const compaction = preview && {
@@ -102,7 +104,7 @@ async function previewTables(opened: OpenedTables, flags: CompactFlags): Promise
       bytesToRewrite: bytesOf(preview.tasks),
       tasks: preview.tasks.map((task) => ({ ...task, partition: labelOf(task.partition, target.table.layout()) })),
     };
-    const upkeep = await runUpkeep(target, request, { dryRun: true });
+    const upkeep = await runUpkeep(target, request, { dryRun: true, workers });
     previews.push({ table: target.name, compaction, capReached: request.caps.reached, upkeep });
   }
   return previews;
@@ -129,7 +131,7 @@ async function requestOf({ pipeline, context }: OpenedTables, flags: CompactFlag
 async function runUpkeep(
   target: SinkTable,
   { options, scope }: RoundRequest,
-  how: { dryRun?: boolean; signal?: AbortSignal },
+  how: Parameters<SinkTable['runUpkeep']>[0],
 ): Promise<UpkeepReport | undefined> {
   if (scope?.shard && scope.shard.index > 0) return undefined;
   return target.runUpkeep({ keepHistoryMs: options.keep_history, ...how });

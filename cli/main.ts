@@ -19,6 +19,13 @@ const COMMANDS: Record<string, Listing> = {
   alter: { summary: "change a table's columns, partitioning or sort order", load: () => import('./alter.ts') },
   audit: { summary: 'compare a table with its source for gaps and duplicates', load: () => import('./audit.ts') },
   register: { summary: 'move a serverless table into a catalog', load: () => import('./register.ts') },
+  history: { summary: "list a table's snapshots", load: () => import('./history.ts') },
+  tag: { summary: 'name a snapshot, and keep it', load: () => import('./tag.ts') },
+  rollback: { summary: 'take a table back to an earlier snapshot', load: () => import('./rollback.ts') },
+  clone: { summary: 'make a new table that copies no data', load: () => import('./clone.ts') },
+  delete: { summary: 'delete the rows that match', load: () => import('./delete.ts') },
+  update: { summary: 'change the rows that match', load: () => import('./update.ts') },
+  views: { summary: "list, rebuild or drop a table's views", load: () => import('./views.ts') },
   replay: { summary: 'feed rejected records through the pipeline again', load: () => import('./replay.ts') },
 };
 

@@ -77,6 +77,7 @@ function describeChange(before: Shape, after: Shape): string {
 function describeUpkeep(label: string, upkeep: UpkeepReport | undefined): string[] {
   if (!upkeep) return [];
   const counts: [count: number, noun: string, fate: string][] = [
+    [upkeep.oldRowsDropped ?? 0, 'old row', 'dropped'],
     [upkeep.manifestsMerged, 'manifest', 'merged'],
     [upkeep.snapshotsExpired, 'snapshot', 'expired'],
     [upkeep.expiredFilesDeleted, 'expired file', 'deleted'],

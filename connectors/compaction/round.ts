@@ -1,5 +1,6 @@
 import PQueue from 'p-queue';
 import { errorToData, kindOf, messageOf, type ErrorData } from '../../core/errors.ts';
+import { isLeased } from '../../core/table/lease.ts';
 import type { SinkTable } from '../../core/table/table-sink.ts';
 import { formatCount } from '../../core/units.ts';
 import { Outlook, type PlanRequest, type View } from './outlook.ts';
@@ -29,7 +30,7 @@ export interface RoundReport {
   /** Tasks whose output was dropped because another writer changed their files. */
   conflictCount: number;
   failures: ErrorData[];
-  /** False when a cap, a signal or conflicts ended the round with tasks left. */
+  /** False when a cap, a signal, a lease or conflicts ended the round with tasks left. */
   finished: boolean;
 }
 
@@ -101,6 +102,8 @@ class Round {
     const totalBytes = this.#doneBytes + passBytes;
     let hasStarted = false;
     const start = async (task: PlannedTask): Promise<void> => {
+      // A delete or an update is under way, and would only have to do these files again.
+      if (isLeased(this.#target.table.state, context.runtime.now())) return;
       if (context.signal.aborted || !caps.admit(task.sizeBytes)) return;
       hasStarted = true;
       const fairShare = Math.round((context.workers.count * task.sizeBytes) / passBytes);

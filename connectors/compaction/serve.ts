@@ -48,13 +48,15 @@ class Service {
   }
 
   async visit(isRoundDue: boolean): Promise<void> {
-    const { signal, emit } = this.#context;
+    const { signal, emit, workers } = this.#context;
     const { schedule, keep_history: keepHistoryMs } = this.#options;
     for (const target of (await this.#attempt('listing tables to compact', () => this.#sink.tables())) ?? []) {
       // Another engine's table may have a compactor of its own.
       const isWanted = mayRewrite(target) && (schedule !== undefined || target.table.state.createdByVarve);
       if (isRoundDue && isWanted) await this.#attempt(`compaction of ${target.name}`, () => this.#compact(target));
-      const upkeep = await this.#attempt(`upkeep of ${target.name}`, () => target.runUpkeep({ keepHistoryMs, signal }));
+      const upkeep = await this.#attempt(`upkeep of ${target.name}`, () =>
+        target.runUpkeep({ keepHistoryMs, signal, workers }),
+      );
       if (upkeep?.warning)
         emit({ type: 'noted', level: 'warn', message: `upkeep of ${target.name}: ${upkeep.warning}` });
     }

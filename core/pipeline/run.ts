@@ -1,3 +1,4 @@
+import { keepCatchingUp } from './catch-up.ts';
 import { Coordinator } from './coordinator.ts';
 import { withEnds, type Ends, type EndsOptions } from './ends.ts';
 import type { PipelineEvent } from './events.ts';
@@ -56,6 +57,10 @@ export async function runPipeline(pipeline: Pipeline, options: RunOptions): Prom
       const coordinator = new Coordinator({ ends, schema, sampler, lanes: pool.lanes, bounded, endsByItself, signal });
       ready = { ends, schema, coordinator };
       if (await coordinator.start()) await runBesideCompaction(pipeline, ends, pool, coordinator, endsByItself);
+      if (!endsByItself || signal.aborted) return;
+      await ends.sink.catchUp?.({ workers: pool, signal, mustFinish: true }).catch((error: unknown) => {
+        if (!signal.aborted) throw error;
+      });
     });
   } finally {
     await pool.close();
@@ -65,11 +70,12 @@ export async function runPipeline(pipeline: Pipeline, options: RunOptions): Prom
 
 async function runBesideCompaction(
   { compaction, limits }: Pipeline,
-  { context, sink }: Ends,
+  ends: Ends,
   workers: LanePool,
   coordinator: Coordinator,
   endsByItself: boolean,
 ): Promise<void> {
+  const { context, sink } = ends;
   const ingestEnded = new AbortController();
   const isLeader = (): boolean => coordinator.isLeader();
   const compacting = compaction?.definition
@@ -83,10 +89,11 @@ async function runBesideCompaction(
       signal: ingestEnded.signal,
     })
     .catch((error: unknown) => ingestEnded.signal.aborted || coordinator.fail(error));
+  const catchingUp = keepCatchingUp(ends, workers, isLeader, ingestEnded.signal);
   try {
     await coordinator.run();
   } finally {
     ingestEnded.abort();
-    await compacting;
+    await Promise.all([compacting, catchingUp]);
   }
 }

@@ -1,5 +1,6 @@
 import type { ColumnBatch } from '../columns/batch.ts';
 import type { Field } from '../columns/types.ts';
+import type { Workers } from './compaction.ts';
 import type { ChecksColumns, Component, Context, MemoryLease } from './component.ts';
 import type { Move, Position } from './position.ts';
 import type { Span } from './source.ts';
@@ -46,11 +47,20 @@ export interface Sink<Staged = unknown> {
   commit(moves: readonly Move[], staged: readonly Staged[], decision?: string): Promise<void>;
   /** Does what commits have left owing, whichever replica made them. Called at each interval and each rebalance. */
   settle?(): Promise<void>;
+  /** Does what `settle` has left because it is slow. Called often, beside ingest, so with nothing to do it must cost nothing. */
+  catchUp?(work: CatchUp): Promise<void>;
   /** Takes over the position that is stored under another pipeline's name. */
   adopt?(pipelineName: string): Promise<void>;
   /** Answers a writer's `ask`. */
   answer?(question: unknown): Promise<unknown>;
   close(): Promise<void>;
+}
+
+export interface CatchUp {
+  workers: Workers;
+  signal: AbortSignal;
+  /** The run is about to end, so nothing may be left to a process that may have died. */
+  mustFinish: boolean;
 }
 
 export interface SinkState extends StoredColumns {

@@ -1,6 +1,7 @@
 import { VarveError } from '../errors.ts';
 import { canonicalLocation } from '../storage/locations.ts';
 import type { DataFile } from './layout.ts';
+import { isLeased } from './lease.ts';
 import { DeleteIndex, type LiveFile } from './live-files.ts';
 import type { Entry } from './manifests/entries.ts';
 import type { Manifest } from './manifests/manifest-list.ts';
@@ -25,6 +26,8 @@ export async function commitRewrite(table: Table, rewrite: Rewrite, options?: Co
   checkRowCounts(rewrite);
   const review = new DeleteReview(table, rewrite);
   await table.commit(async (draft) => {
+    if (isLeased(draft.base, table.runtime.now()))
+      throw new VarveError('fenced', `rows of ${table.name} are being deleted or updated`);
     const dangling = await review.findDangling(draft);
     draft.addSnapshot({
       operation: 'replace',

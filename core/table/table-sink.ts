@@ -1,3 +1,4 @@
+import type { Workers } from '../pipeline/compaction.ts';
 import type { Sink } from '../pipeline/sink.ts';
 import type { S3Settings } from '../storage/store.ts';
 import type { FileSettings } from './layout.ts';
@@ -6,19 +7,19 @@ import type { UpkeepOptions, UpkeepReport } from './upkeep/upkeep.ts';
 
 /** A sink whose rows lie in tables, which compaction and the table commands can work on. */
 export interface TableSink extends Sink {
-  /** The tables that exist, freshly loaded: the main one first, then routes and rejects. Creates nothing. */
+  /** The tables that exist, freshly loaded: the main one first, then views, routes and rejects. Creates nothing. */
   tables(): Promise<SinkTable[]>;
 }
 
 export interface SinkTable {
-  role: 'main' | 'route' | 'rejects';
+  role: 'main' | 'view' | 'route' | 'rejects';
   /** As the user would write it. */
   name: string;
   table: Table;
   settings: FileSettings;
   s3: S3Settings | undefined;
-  /** Upkeep that also knows which files the sink still needs. */
-  runUpkeep(options: UpkeepOptions): Promise<UpkeepReport>;
+  /** Upkeep that also knows which files the sink still needs. With threads, it drops old rows and rebuilds views too. */
+  runUpkeep(options: UpkeepOptions & { workers?: Workers }): Promise<UpkeepReport>;
 }
 
 export function isTableSink(sink: Sink): sink is TableSink {

@@ -14,6 +14,7 @@ export type Update =
   | { action: 'set-default-sort-order'; 'sort-order-id': number }
   | { action: 'add-snapshot'; snapshot: SnapshotJson }
   | ({ action: 'set-snapshot-ref'; 'ref-name': string } & RefJson)
+  | { action: 'remove-snapshot-ref'; 'ref-name': string }
   | { action: 'remove-snapshots'; 'snapshot-ids': bigint[] };
 
 export function applyUpdate(metadata: TableMetadata, update: Update): TableMetadata {
@@ -60,6 +61,10 @@ function changedBy(update: Update, metadata: TableMetadata): Partial<TableMetada
       const logged = { 'snapshot-id': ref['snapshot-id'], 'timestamp-ms': metadata['last-updated-ms'] };
       return { refs, 'current-snapshot-id': ref['snapshot-id'], 'snapshot-log': [...metadata['snapshot-log'], logged] };
     }
+    case 'remove-snapshot-ref':
+      return {
+        refs: Object.fromEntries(Object.entries(metadata.refs).filter(([name]) => name !== update['ref-name'])),
+      };
     case 'remove-snapshots':
       return withoutSnapshots(metadata, new Set(update['snapshot-ids']));
   }

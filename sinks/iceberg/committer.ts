@@ -160,7 +160,13 @@ export class IcebergSink implements TableSink {
     };
     if (output.role === 'main') {
       const { state } = await main.commit((draft) => fitTable(draft, main.name, fields, this.terms));
-      return { ...answer, layout: state.layout(), s3: main.s3 };
+      const views = await Promise.all(
+        readViews(state).map(async (view) => {
+          const table = await sides.openView(view);
+          return { layout: layoutOfView(view, table, state), s3: table.s3, where: view.where };
+        }),
+      );
+      return { ...answer, generation: generationOf(state), layout: state.layout(), s3: main.s3, views };
     }
     if (output.role === 'route' && !(await sides.admit(output.suffix))) {
       const message = `there are ${this.options.route!.max_tables} routes, which is max_tables: rows for others go to ${main.name}`;

@@ -22,12 +22,16 @@ export interface LayoutAnswer {
   s3?: S3Settings;
   /** With no layout, the suffixes of the routes that there are. */
   onlyRoutes?: readonly string[];
+  /** For the main table: each view, which is to get the same rows. */
+  views?: { layout: TableLayout; s3: S3Settings | undefined; where: string | undefined }[];
+  /** Of the main table, when it gave the answer. */
+  generation: number;
   settings: FileSettings;
   lateAfterMs: number | undefined;
 }
 
 /** One lane's files of one epoch. */
-export type StagedFiles = { tableUuid: string; files: DataFile[] }[];
+export type StagedFiles = { tableUuid: string; generation: number; files: DataFile[] }[];
 
 /** A table's name in the catalog, or its location. It is all that the main table records of another. */
 export type Address = string;
@@ -42,8 +46,18 @@ export function addressOf(output: Output, options: IcebergOptions, folder: strin
   if (output.role !== 'route') return output.role === 'main' ? main : rejects;
   let address = resolve(options.route!.prefix + output.suffix);
   // A record's value must not lead its row into a table that has another job.
-  while (isSame(address, main) || isSame(address, rejects)) address += '_';
+  const taken = [main, rejects, ...options.views.map(({ table }) => resolve(table))];
+  while (taken.some((other) => isSame(address, other))) address += '_';
   return address;
+}
+
+export function viewAddressOf(table: string, options: IcebergOptions, folder: string): Address {
+  const address = options.catalog ? table : resolveLocation(table, folder);
+  const role = (['main', 'rejects'] as const).find((each) =>
+    isSame(address, addressOf({ role: each }, options, folder)),
+  );
+  if (!role) return address;
+  throw new VarveError('config', `the view ${table} is the ${role} table`, { fix: 'give it a table of its own' });
 }
 
 export function referenceOf(address: Address, { catalog, table, location }: IcebergOptions): TableReference {

@@ -7,8 +7,11 @@ import { MOVED_TO } from '../../core/table/properties.ts';
 import { Table, type TableAccess, type TableState } from '../../core/table/table.ts';
 import type { IcebergOptions } from './options.ts';
 import { addressOf, referenceOf, type Output } from './outputs.ts';
-import { payDebts, PENDING_KEY, readDebts } from './pending.ts';
+import { payDebts } from './payment.ts';
+import { PENDING_KEY, readDebts } from './pending.ts';
 import { MAIN_TABLE_KEY, readRoutes } from './side-tables.ts';
+import { readViews } from './views/list.ts';
+import { readViews } from './views/list.ts';
 
 export interface RegisterOptions {
   runtime: Runtime;
@@ -83,7 +86,18 @@ class MovingTables {
   }
 
   async sidesOf(main: TableState): Promise<Side[]> {
+    if (readViews(main).length > 0) {
+      throw refusal(
+        'the table has views, which do not move',
+        'run `varve views TABLE drop NAME` for each, and declare them in the new file',
+      );
+    }
     const store = this.#access.runtime.store(this.#access.s3);
+    if (readViews(main).length > 0)
+      throw refusal(
+        'the table has views',
+        'drop them with `varve views TABLE drop VIEW`, and name them in the new file',
+      );
     const suffixes = await readRoutes(store, main);
     const useBothFiles = 'name the old pipeline file in place of the folder, and keep route in both files';
     if (suffixes.length > 0 && !(this.#old.route && this.#new.route))

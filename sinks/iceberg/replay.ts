@@ -7,14 +7,12 @@ import { defineSource, type Split } from '../../core/pipeline/source.ts';
 import { isTableSink, type SinkTable } from '../../core/table/table-sink.ts';
 import { endOfRejects, readRejects } from './replay/log.ts';
 import { RejectsReader } from './replay/reader.ts';
-import { readPosition } from './stored-position.ts';
+import { readPosition, REJECTS_SPLIT_ID } from './stored-position.ts';
 
 export interface ReplayOptions extends RunOptions {
   /** Passes over rejects that can no longer be read. They stay in the rejects table. */
   skipMissing?: boolean;
 }
-
-const SPLIT_ID = 'rejects';
 
 /**
  * Feeds each of a pipeline's rejects through it once more. The rejects are one more split, with its position in the
@@ -31,7 +29,7 @@ export async function replayRejects(pipeline: Pipeline, options: ReplayOptions):
     options.emit?.({ type: 'noted', level: 'warn', message: `passed over: ${cause}` });
   };
   const splits: Split<undefined>[] = rejects.map(({ name, table }) => ({
-    id: SPLIT_ID,
+    id: REJECTS_SPLIT_ID,
     label: `the rejects in ${name}`,
     // Several pipelines may share the table, and each has its own place in it.
     identity: `${table.state.uuid} ${names[0]}`,

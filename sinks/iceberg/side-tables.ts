@@ -7,8 +7,10 @@ import { checkSweepCutoff, Table, type Draft, type TableState } from '../../core
 import { fitTable, type Terms } from './columns.ts';
 import type { IcebergOptions } from './options.ts';
 import { addressOf, referenceOf, type Address, type Output, type StagedFiles } from './outputs.ts';
-import { payDebts, readDebts, writeDebts } from './pending.ts';
+import { payDebts, payView } from './payment.ts';
+import { appliedThrough, readDebts, writeDebts } from './pending.ts';
 import { readValue, storeValue } from './stored-value.ts';
+import { readViews, refuseIfView, type View } from './views/list.ts';
 
 const ROUTES_KEY = 'varve.routes';
 /** On a side table: the location of the main table, which alone knows which of its unlisted files are still owed. */
@@ -20,8 +22,10 @@ export async function readRoutes(store: ObjectStore, main: TableState): Promise<
   return text === undefined ? [] : (await readValue(store, ROUTES_KEY, text, routesShape)).suffixes;
 }
 
-/** The rejects table and the routes' tables, which get their files through the main table's commits. */
+/** The rejects table, the routes' tables and the views, which get their files through the main table's commits. */
 export class SideTables {
+  /** The ids of the views that `settle` last found waiting for a rebuild. */
+  awaitingRebuild: readonly string[] = [];
   private readonly main: Table;
   private readonly options: IcebergOptions;
   private readonly context: Context;
@@ -79,6 +83,7 @@ export class SideTables {
         ...terms,
         properties: { ...properties, [MAIN_TABLE_KEY]: this.main.location },
       }));
+    refuseIfView(table);
     this.opened.set(address, table);
     const { result: changes } = await table.commit((draft) => {
       this.claim(draft, table.name);
@@ -100,32 +105,76 @@ export class SideTables {
       const address = this.opened.keys().find((known) => this.opened.get(known)!.state.uuid === tableUuid);
       if (address === undefined)
         throw new VarveError('internal', `files were written for an unknown table ${tableUuid}`);
-      debts.push({ sequenceNumber: draft.sequenceNumber, address, tableUuid, files });
+      debts.push({
+        sequenceNumber: draft.sequenceNumber,
+        address,
+        tableUuid,
+        files,
+        pipeline: this.context.pipelineName,
+      });
     }
     await writeDebts(draft, this.main, debts);
   }
 
-  async settle(): Promise<void> {
-    const { state } = this.main;
+  /** Pays what this version of the main table lists, except to views that wait for a rebuild. */
+  async settle(state = this.main.state): Promise<void> {
+    const awaiting: string[] = [];
     for (const [tableUuid, debts] of Map.groupBy(await readDebts(this.main, state), (debt) => debt.tableUuid)) {
       const { address, sequenceNumber } = debts.at(-1)!;
       if (sequenceNumber <= (this.paidThrough.get(tableUuid) ?? 0)) continue;
-      const table = await this.findAt(address);
-      if (table?.state.uuid === tableUuid) await payDebts(table, state.uuid, debts);
-      else
-        this.context.emit({
-          type: 'noted',
-          level: 'warn',
-          message: `${address} was deleted, and with it the rows that it was last sent`,
-        });
+      const table = await this.findAt(address, tableUuid);
+      const view = readViews(state).find((listed) => listed.tableUuid === tableUuid);
+      if (!table) {
+        const message = `${address} was deleted, and with it the rows that it was last sent`;
+        this.context.emit({ type: 'noted', level: 'warn', message });
+      } else if (!view) {
+        await payDebts(table, state.uuid, debts);
+      } else if (!(await payView(table, view, state, debts))) {
+        awaiting.push(tableUuid);
+        continue;
+      }
       this.paidThrough.set(tableUuid, sequenceNumber);
     }
+    this.awaitingRebuild = awaiting;
   }
 
-  /** Files that no snapshot may list yet, but that upkeep must keep. */
-  async pendingLocations(): Promise<string[]> {
-    const debts = await readDebts(this.main, await this.main.refresh());
-    return debts.flatMap((debt) => debt.files.map((file) => file.location));
+  /** Files that no snapshot of the table lists yet, but that upkeep must keep. */
+  async pendingLocations(table: Table): Promise<string[]> {
+    const state = await this.main.refresh();
+    const applied = appliedThrough(table.properties, state.uuid);
+    const due = (await readDebts(this.main, state)).filter((debt) => debt.sequenceNumber > applied);
+    return due.flatMap((debt) => debt.files.map((file) => file.location));
+  }
+
+  /** Freshly loaded. */
+  async openView({ address, tableUuid }: View): Promise<Table> {
+    const table = await this.findAt(address, tableUuid);
+    await table?.refresh();
+    if (table) return table;
+    throw new VarveError('config', `the view ${address} is gone`, {
+      fix: `restore it, or run \`varve views TABLE drop ${address}\``,
+    });
+  }
+
+  /** For a change that must reach every route. Only a pipeline file says where they are. */
+  async refuseUnknownRoutes(): Promise<void> {
+    if (this.options.route || (await this.routes(this.main.state)).length === 0) return;
+    throw new VarveError('config', `${this.main.name} has routes, which this change must reach too`, {
+      fix: 'give the pipeline file that has the `route` block',
+    });
+  }
+
+  /** Given an id, it finds only that table, and not one that has taken its place. */
+  async findAt(address: Address, tableUuid?: string): Promise<Table | undefined> {
+    const isWanted = (table: Table | undefined): table is Table =>
+      table !== undefined && (tableUuid === undefined || table.state.uuid === tableUuid);
+    const known = this.opened.get(address);
+    if (isWanted(known)) return known;
+    const access = { runtime: this.context.runtime, s3: this.options.s3 };
+    const table = await Table.find(referenceOf(address, this.options), access);
+    if (!isWanted(table)) return undefined;
+    this.opened.set(address, table);
+    return table;
   }
 
   private claim(draft: Draft, name: string): void {
@@ -136,12 +185,5 @@ export class SideTables {
       });
     }
     draft.setProperties({ [MAIN_TABLE_KEY]: owner });
-  }
-
-  private async findAt(address: Address): Promise<Table | undefined> {
-    const access = { runtime: this.context.runtime, s3: this.options.s3 };
-    const table = this.opened.get(address) ?? (await Table.find(referenceOf(address, this.options), access));
-    if (table) this.opened.set(address, table);
-    return table;
   }
 }

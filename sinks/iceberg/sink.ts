@@ -23,10 +23,11 @@ export const icebergSink = defineSink({
   openWriter: async (options, context) => new IcebergWriter(options, context),
 });
 
-function check(
-  { partition_by = [], sort_by = [], bloom_filters = [], route }: IcebergOptions,
-  columns: readonly Field[],
-): OptionProblem[] {
+function check(options: IcebergOptions, columns: readonly Field[]): OptionProblem[] {
+  const { partition_by = [], sort_by = [], bloom_filters = [], route, views, retain, retain_by } = options;
+  const keys = [...partition_by, ...sort_by];
+  // With neither given, the column comes from the table's own keys.
+  const checksAge = retain !== undefined && (retain_by !== undefined || keys.length > 0);
   const fields = assignFieldIds(columns);
   const termProblems = [
     ...partition_by.flatMap((term, index) => problemOf(['partition_by', index], () => buildSpec(fields, [term]))),

@@ -9,6 +9,9 @@ const PREFIX = 'varve.position.';
 /** A summary is for people, and stays in the metadata for as long as its snapshot. */
 const RANGES_IN_SUMMARY = 32;
 
+/** The split under which `varve replay` keeps its place among the rejects. */
+export const REJECTS_SPLIT_ID = 'rejects';
+
 export interface StoredPosition {
   position: Position;
   hasRows: boolean;

@@ -11,7 +11,7 @@ const FORMAT_VERSION = 1;
 
 /** The text for a property that is to hold `value`. */
 export async function storeValue(draft: Draft, store: ObjectStore, kind: string, value: object): Promise<string> {
-  const text = JSON.stringify({ version: FORMAT_VERSION, ...value });
+  const text = inlineValue(value);
   if (text.length <= LONGEST_INLINE) return text;
   const file = draft.newSideFileLocation(kind);
   await store.create(file, Buffer.from(text));
@@ -20,38 +20,48 @@ export async function storeValue(draft: Draft, store: ObjectStore, kind: string,
   return JSON.stringify({ version: FORMAT_VERSION, snapshotId, sequenceNumber, file });
 }
 
-/** Reads what `storeValue` gave. Anything else is refused, since a guess could lose or double records. */
+/** For a value that is always small. */
+export function inlineValue(value: object): string {
+  return JSON.stringify({ version: FORMAT_VERSION, ...value });
+}
+
+/** Reads what `storeValue` gave. */
 export async function readValue<Value>(
   store: ObjectStore,
   key: string,
   text: string,
   shape: z.ZodType<Value>,
 ): Promise<Value> {
-  const damaged = (cause: unknown): VarveError =>
-    new VarveError('unreadable', `the table property ${key} is damaged`, {
-      fix: 'set it back to what the previous metadata file holds',
-      cause,
-    });
-  const parse = (json: string): { version?: unknown; file?: unknown } => {
-    try {
-      return Object(JSON.parse(json));
-    } catch (cause) {
-      throw damaged(cause);
-    }
-  };
-  let stored = parse(text);
-  if (typeof stored.version === 'number' && stored.version > FORMAT_VERSION) {
-    throw new VarveError('unreadable', `the table property ${key} was written by a later release`, {
-      fix: 'upgrade varve',
-    });
-  }
-  if (typeof stored.file === 'string') {
-    const bytes = await store.read(stored.file);
-    if (!bytes)
-      throw new VarveError('unreadable', `${stored.file}, which holds ${key}, is missing`, { fix: 'restore it' });
-    stored = parse(new TextDecoder().decode(bytes));
-  }
-  const { data, error } = shape.safeParse(stored);
-  if (error) throw damaged(error);
+  const { file } = parseStored(key, text);
+  if (typeof file !== 'string') return parseValue(key, text, shape);
+  const bytes = await store.read(file);
+  if (!bytes) throw new VarveError('unreadable', `${file}, which holds ${key}, is missing`, { fix: 'restore it' });
+  return parseValue(key, new TextDecoder().decode(bytes), shape);
+}
+
+/** Reads what `inlineValue` gave. Anything else is refused, since a guess could lose or double records. */
+export function parseValue<Value>(key: string, text: string, shape: z.ZodType<Value>): Value {
+  const { data, error } = shape.safeParse(parseStored(key, text));
+  if (error) throw damaged(key, error);
   return data;
+}
+
+function parseStored(key: string, text: string): { file?: unknown } {
+  let stored: { version?: unknown; file?: unknown };
+  try {
+    stored = Object(JSON.parse(text));
+  } catch (cause) {
+    throw damaged(key, cause);
+  }
+  if (typeof stored.version !== 'number' || stored.version <= FORMAT_VERSION) return stored;
+  throw new VarveError('unreadable', `the table property ${key} was written by a later release`, {
+    fix: 'upgrade varve',
+  });
+}
+
+function damaged(key: string, cause: unknown): VarveError {
+  return new VarveError('unreadable', `the table property ${key} is damaged`, {
+    fix: 'set it back to what the previous metadata file holds',
+    cause,
+  });
 }

@@ -1,4 +1,5 @@
 import type { ColumnBatch } from '../../core/columns/batch.ts';
+import { conformBatch } from '../../core/columns/conform.ts';
 import { takeBatch } from '../../core/columns/take.ts';
 import type { Field } from '../../core/columns/types.ts';
 import type { SinkWriter, WriterContext } from '../../core/pipeline/sink.ts';
@@ -12,11 +13,13 @@ import { RollingWriter } from '../rolling/writer.ts';
 import type { IcebergOptions } from './options.ts';
 import type { LayoutAnswer, LayoutQuestion, Output, StagedFiles } from './outputs.ts';
 import { Router, UNROUTED } from './router.ts';
+import { filterOfView, type RowFilter } from './views/feed.ts';
 
 /** An output's layout, and the columns that it was asked to take. */
 interface Fitting {
   fields: readonly Field[];
   layout: TableLayout;
+  views: { layout: TableLayout; filter: RowFilter }[];
 }
 
 /** The lane's side of the sink: one rolling writer, and so one memory budget, for all of the pipeline's tables. */
@@ -27,6 +30,8 @@ export class IcebergWriter implements SinkWriter<StagedFiles> {
   /** By data folder, for tables whose catalog gives each its own keys. */
   private readonly vendedStores = new Map<string, ObjectStore>();
   private rolling: RollingWriter | undefined;
+  /** From the first answer. If the table has moved on since, all that this writer stages is refused. */
+  private generation: number | undefined;
   private routing: { fields: readonly Field[]; router: Router } | undefined;
   /** Once `max_tables` is reached, the routes that exist. Nothing is asked about any other. */
   private onlyRoutes: ReadonlySet<string> | undefined;
@@ -57,7 +62,7 @@ export class IcebergWriter implements SinkWriter<StagedFiles> {
 
   async seal(): Promise<StagedFiles> {
     const sealed = (await this.rolling?.seal()) ?? [];
-    return sealed.map(({ layout, files }) => ({ tableUuid: layout.tableUuid, files }));
+    return sealed.map(({ layout, files }) => ({ tableUuid: layout.tableUuid, generation: this.generation!, files }));
   }
 
   async close(): Promise<void> {
@@ -69,21 +74,39 @@ export class IcebergWriter implements SinkWriter<StagedFiles> {
     const fitting = this.fittings.get(keyOf(output));
     const fits =
       fitting && (fitting.fields === batch.fields || batch.fields.every((field) => fitting.fields.includes(field)));
-    const layout = fits ? fitting.layout : await this.askForLayout({ output, fields: batch.fields });
-    if (layout) await this.rolling!.write(layout, batch);
-    return layout !== undefined;
+    const { layout, views = [] } = (fits ? fitting : await this.askForLayout({ output, fields: batch.fields })) ?? {};
+    if (!layout) return false;
+    const stored = conformBatch(batch, layout.fields);
+    await this.rolling!.write(layout, stored);
+    for (const view of views) {
+      const rows = view.filter(stored);
+      if (rows.length > 0) await this.rolling!.write(view.layout, rows);
+    }
+    return true;
   }
 
-  private async askForLayout(question: LayoutQuestion): Promise<TableLayout | undefined> {
+  private async askForLayout(question: LayoutQuestion): Promise<Fitting | undefined> {
     const { runtime, memory, emit, pipelineName, moves, ask } = this.context;
-    const { layout, s3, settings, lateAfterMs, onlyRoutes } = (await ask(question)) as LayoutAnswer;
+    const {
+      layout,
+      s3,
+      settings,
+      lateAfterMs,
+      onlyRoutes,
+      generation,
+      views = [],
+    } = (await ask(question)) as LayoutAnswer;
     const footerMetadata = (): Record<string, string> => footerMetadataOf(pipelineName, moves());
-    if (layout && s3?.vendor) this.vendedStores.set(layout.dataLocation, runtime.store(s3));
+    for (const own of [{ layout, s3 }, ...views])
+      if (own.layout && own.s3?.vendor) this.vendedStores.set(own.layout.dataLocation, runtime.store(own.s3));
     const store = s3?.vendor ? routedStore((location) => this.vendedStoreOf(location)) : runtime.store(this.options.s3);
     this.rolling ??= new RollingWriter({ runtime, store, memory, settings, lateAfterMs, emit, footerMetadata });
-    if (layout) this.fittings.set(keyOf(question.output), { fields: question.fields, layout });
-    else this.onlyRoutes = new Set(onlyRoutes);
-    return layout;
+    this.generation ??= generation;
+    if (!layout) return void (this.onlyRoutes = new Set(onlyRoutes));
+    const fitting: Fitting = { fields: question.fields, layout, views: [] };
+    for (const view of views) fitting.views.push({ ...view, filter: await filterOfView(view.where, layout.fields) });
+    this.fittings.set(keyOf(question.output), fitting);
+    return fitting;
   }
 
   private vendedStoreOf(location: string): ObjectStore {

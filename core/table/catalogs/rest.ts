@@ -125,7 +125,8 @@ export class RestCatalog implements NamingCatalog {
 function requirementsOf(base: TableMetadata, updates: readonly Update[]): object[] {
   const has = (action: Update['action']): boolean => updates.some((update) => update.action === action);
   const holds = (name: string, value: number): object => ({ type: `assert-${name}`, [name]: value });
-  const refs = new Set([MAIN, ...(has('remove-snapshots') ? Object.keys(base.refs) : [])]);
+  const changed = updates.flatMap((update) => ('ref-name' in update ? update['ref-name'] : []));
+  const refs = new Set([MAIN, ...changed, ...(has('remove-snapshots') ? Object.keys(base.refs) : [])]);
   return [
     { type: 'assert-table-uuid', uuid: base['table-uuid'] },
     ...[...refs].map((ref) => ({

@@ -8,12 +8,14 @@ import { extendNameMapping } from '../name-mapping.ts';
 import { newStamp } from '../names.ts';
 import { NAME_MAPPING, type Properties } from '../properties.ts';
 import { highestFieldId } from '../schema.ts';
-import { TableState } from '../state.ts';
+import { TableState, type Snapshot } from '../state.ts';
 import { applyUpdate, type Update } from '../updates.ts';
 
 export interface SnapshotChange {
   /** A replace changes how rows are stored, and not which rows there are. */
-  operation: 'append' | 'replace';
+  operation: 'append' | 'replace' | 'overwrite' | 'delete';
+  /** What the change builds on, if not on the current snapshot. That undoes all that came after it. */
+  parent?: Snapshot | 'none';
   added?: readonly DataFile[];
   /** Data or delete files. The commit is `fenced` unless all of them are live. */
   removed?: readonly DataFile[];

@@ -42,7 +42,7 @@ export class SnapshotWriter {
     if (state.sweepCutoffMs !== this.#cutoffMs) this.#written.clear();
     this.#cutoffMs = state.sweepCutoffMs;
 
-    const parent = state.currentSnapshot;
+    const parent = change.parent === 'none' ? undefined : (change.parent ?? state.currentSnapshot);
     const parentList = await this.#manifests.listOf(parent);
     const kept = new Set(parentList.manifests.filter((manifest) => liveCount(manifest) > 0));
     const fresh = [

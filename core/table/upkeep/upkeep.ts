@@ -39,6 +39,8 @@ export interface UpkeepReport {
   bytesDeleted: number;
   metadataFilesDeleted: number;
   uploadsAborted: number;
+  /** By the sink's `retain`. */
+  oldRowsDropped?: number;
   /** Something that the round had to leave undone. */
   warning?: string;
 }

@@ -6,6 +6,8 @@ import type { LiveFile, Table } from '../../../core/table/table.ts';
 import { buildSortOrder, buildSpec, termsOf } from '../../../core/table/terms.ts';
 import { learnersOf, readLearned, writeLearned } from '../columns.ts';
 import { MAIN_TABLE_KEY } from '../side-tables.ts';
+import { alterViews, viewsAfterAlter } from '../views/follow-alter.ts';
+import { refuseIfView } from '../views/list.ts';
 import { ColumnEditor, refusal, type ColumnChanges } from './columns.ts';
 import { restFieldOf, Rewriter, type RewriteOptions } from './rewriter.ts';
 
@@ -54,6 +56,7 @@ export async function alterTable(
         summary: { 'varve.altered': changes.join('; ') },
       });
     }
+    await alterViews(draft, table);
     const valuesRecovered = rewritten.reduce((sum, { takenCount }) => sum + takenCount, 0);
     return { ...reportOf(target, changes, inputs), valuesRecovered };
   });
@@ -72,6 +75,7 @@ async function plan(
   draft: Draft,
   alteration: Alteration,
 ): Promise<{ editor: ColumnEditor; changes: string[]; candidates: LiveFile[] }> {
+  refuseIfView(table);
   const before = draft.layout();
   const editor = new ColumnEditor(before.fields, draft.state.lastColumnId, alteration);
   const { fields, refills } = editor;
@@ -90,6 +94,7 @@ async function plan(
   const { order, isCurrent } = buildSortOrder(fields, sortBy, draft.state);
   draft.setSortOrder(order);
   if (alteration.sortBy && !isCurrent) changes.push(`sorted by [${formatTerms(sortBy)}]`);
+  viewsAfterAlter(draft);
   return { editor, changes, candidates: candidatesOf(files, editor) };
 }
 

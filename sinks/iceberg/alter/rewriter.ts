@@ -1,6 +1,6 @@
+import type { ColumnBatch } from '../../../core/columns/batch.ts';
 import { REST_FIELD, type Field } from '../../../core/columns/types.ts';
 import { rowsOf } from '../../../core/columns/values.ts';
-import { VarveError } from '../../../core/errors.ts';
 import { DataFileReader, type TableFiles } from '../../../core/table/data-file-reader.ts';
 import { findDeletedRows } from '../../../core/table/deletes.ts';
 import { mergeFooterMetadata } from '../../../core/table/footer-metadata.ts';
@@ -8,7 +8,7 @@ import type { DataFile, TableLayout } from '../../../core/table/layout.ts';
 import { NAME_MAPPING } from '../../../core/table/properties.ts';
 import type { SinkTable } from '../../../core/table/table-sink.ts';
 import type { Draft, LiveFile } from '../../../core/table/table.ts';
-import { RollingWriter } from '../../rolling/writer.ts';
+import { checkRowCount, writeRows } from '../changes/write-rows.ts';
 import type { Refill } from './columns.ts';
 import { Refiller, type JsonDecoderFor } from './refill.ts';
 
@@ -77,30 +77,22 @@ export class Rewriter {
     const memory = { bytes: this.options.memoryBytes * WRITER_SHARE };
     const deleted = (await findDeletedRows(table, [input], memory.bytes)).get(location);
     const footer = mergeFooterMetadata([reader.parquet.keyValues]);
-    const writer = new RollingWriter({
-      runtime: this.target.table.runtime,
-      store: table.store,
-      settings: this.target.settings,
-      memory,
-      lateAfterMs: Infinity,
-      footerMetadata: () => footer,
-      emit() {},
-    });
-    try {
-      let rowsRead = 0;
-      for await (const batch of reader.read(refiller.storedFields, { deleted })) {
-        rowsRead += batch.length;
-        await writer.write(layout, refiller.apply(batch, location));
-      }
-      const outputs = (await writer.seal()).flatMap(({ files }) => files);
-      const rowsOut = outputs.reduce((sum, file) => sum + file.rowCount, 0);
-      if (rowsOut !== (deleted ? rowsRead : rowCount)) {
-        throw new VarveError('internal', `rewriting ${location} turned ${rowCount} rows into ${rowsOut}`);
-      }
-      return { input, outputs, takenCount: refiller.takenCount };
-    } finally {
-      await writer.close();
+    async function* refilled(): AsyncGenerator<ColumnBatch> {
+      for await (const batch of reader.read(refiller.storedFields, { deleted })) yield refiller.apply(batch, location);
     }
+    const {
+      table: { runtime, store },
+      settings,
+    } = this.target;
+    const outputs = await writeRows(refilled(), layout, {
+      runtime,
+      store,
+      settings,
+      memory,
+      footerMetadata: () => footer,
+    });
+    if (!deleted) checkRowCount(outputs, rowCount);
+    return { input, outputs, takenCount: refiller.takenCount };
   }
 }
 

@@ -1,0 +1,73 @@
+import { VarveError } from '../../../core/errors.ts';
+import { sumOf } from '../../../core/sum.ts';
+import type { Table } from '../../../core/table/table.ts';
+import type { Family, Work } from '../family.ts';
+import { refuseIfView } from '../views/list.ts';
+import { oweRebuilds } from '../views/region.ts';
+import { CompiledEdit, type Edit } from './edit.ts';
+import { RowEditor, type Match } from './editor.ts';
+import { CHANGE_KEY } from './marks.ts';
+
+export interface EditReport {
+  table: string;
+  rowCount: number;
+  filesRewritten: number;
+  bytesRewritten: number;
+  /** By metadata alone. */
+  filesDropped: number;
+}
+
+/** Deletes or updates rows of the main table and of each route, with one commit for each. Views are left pending. */
+export async function editRows(family: Family, edit: Edit, work: Work, dryRun = false): Promise<EditReport[]> {
+  const { main, sides } = family;
+  refuseIfView(main);
+  void new CompiledEdit(edit, main.layout().fields, main.runtime.now());
+  await sides.refuseUnknownRoutes();
+  if (!dryRun) await sides.settle();
+  const tables = (await family.tables()).filter(({ role }) => role === 'main' || role === 'route');
+  for (const { table } of tables) {
+    const lacking = edit.set?.find(({ column }) => !table.layout().fields.some(({ name }) => name === column));
+    if (!lacking) continue;
+    throw new VarveError('config', `the route ${table.name} has no column ${lacking.column} to set`, {
+      fix: 'add it there with `varve alter ROUTE --add`, or update the other routes by their own names',
+    });
+  }
+  const reports: EditReport[] = [];
+  const change = edit.set ? 'update' : 'delete';
+  for (const { table } of tables) reports.push(await editTable(family, table, edit, work, { change, dryRun }));
+  return reports;
+}
+
+export async function editTable(
+  family: Family,
+  table: Table,
+  edit: Edit,
+  work: Work,
+  { change, dryRun }: { change: 'delete' | 'update' | 'retention'; dryRun: boolean },
+): Promise<EditReport> {
+  const editor = new RowEditor(family, table, edit, work);
+  if (dryRun) return reportOf(table, await editor.findMatches(table.state));
+  const swap = await editor.commit({
+    async apply(draft, { matches, removed, added }) {
+      if (matches.length === 0) return;
+      // The condition is not kept, since it may name the very person who is being erased.
+      const summary = { [CHANGE_KEY]: change, 'varve.changed-rows': String(reportOf(table, matches).rowCount) };
+      draft.addSnapshot({ operation: added.length > 0 ? 'overwrite' : 'delete', added, removed, summary });
+      if (table !== family.main) return;
+      await family.sides.owe(draft, []);
+      await oweRebuilds(draft, table, [...removed, ...added]);
+    },
+  });
+  return reportOf(table, swap.matches);
+}
+
+function reportOf({ name }: Table, matches: readonly Match[]): EditReport {
+  const rewritten = matches.filter(({ isDropped }) => !isDropped);
+  return {
+    table: name,
+    rowCount: sumOf(matches, ({ matchCount }) => matchCount),
+    filesRewritten: rewritten.length,
+    bytesRewritten: sumOf(rewritten, ({ file }) => file.sizeBytes),
+    filesDropped: matches.length - rewritten.length,
+  };
+}
