@@ -27,7 +27,7 @@ const MODULES: Record<ComponentKind, Record<string, string>> = {
     mask: 'connectors/processors/mask',
     lookup: 'connectors/processors/lookup',
   },
-  sink: { iceberg: 'sinks/iceberg/sink' },
+  sink: { iceberg: 'sinks/iceberg/sink', parquet: 'sinks/parquet/sink' },
   compaction: { sort: 'connectors/compaction/compaction' },
 };
 

@@ -12,7 +12,7 @@ export const compactionOptions = z.strictObject({
     .meta({ title: 'cron pattern' })
     .optional()
     .describe(
-      `When \`varve run\` compacts, in UTC, or \`off\` when a cron job runs \`varve compact\`. The default is "${DEFAULT_SCHEDULE}", but \`off\` under \`--until-end\` and on tables that varve did not create.`,
+      `When \`varve run\` compacts, in UTC, or \`off\` when a cron job runs \`varve compact\`. The default is "${DEFAULT_SCHEDULE}", but \`off\` under \`--until-end\`, in plain folders and on tables that varve did not create.`,
     ),
   max_depth: z
     .int()

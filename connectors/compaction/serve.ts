@@ -51,8 +51,9 @@ class Service {
     const { signal, emit, workers } = this.#context;
     const { schedule, keep_history: keepHistoryMs } = this.#options;
     for (const target of (await this.#attempt('listing tables to compact', () => this.#sink.tables())) ?? []) {
-      // Another engine's table may have a compactor of its own.
-      const isWanted = mayRewrite(target) && (schedule !== undefined || target.table.state.createdByVarve);
+      // Another engine's table may have a compactor of its own, and a plain folder shows rows twice during a swap.
+      const isDefault = target.table.state.createdByVarve && !target.table.layout().folder;
+      const isWanted = mayRewrite(target) && (schedule !== undefined || isDefault);
       if (isRoundDue && isWanted) await this.#attempt(`compaction of ${target.name}`, () => this.#compact(target));
       const upkeep = await this.#attempt(`upkeep of ${target.name}`, () =>
         target.runUpkeep({ keepHistoryMs, signal, workers }),

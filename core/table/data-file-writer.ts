@@ -12,10 +12,9 @@ import type { Runtime } from '../runtime.ts';
 import type { ObjectStore, Upload } from '../storage/store.ts';
 import { MiB } from '../units.ts';
 import { metricsOf } from './file-metrics.ts';
+import { placeNewFile, StoredColumns } from './folder/writing.ts';
 import type { FooterMetadata } from './footer-metadata.ts';
 import type { DataFile, FileSettings, PartitionValues, SortOrder, TableLayout } from './layout.ts';
-import { newDataFileLocation } from './names.ts';
-import { partitionPath } from './partitioning.ts';
 import { compareSortKeys, isInOrder, sortKeyAt } from './sort-keys.ts';
 
 export interface DataFileWriterOptions {
@@ -51,6 +50,7 @@ const MIN_BATCH = { rows: MAX_PAGE_ROWS / 2, bytes: 4 * MiB };
 export class DataFileWriter {
   private readonly options: DataFileWriterOptions;
   private readonly scratch: Scratch;
+  private readonly stored: StoredColumns;
   private readonly files: DataFile[] = [];
   private waiting: BatchBuffer | undefined;
   private open: OpenFile | undefined;
@@ -60,6 +60,7 @@ export class DataFileWriter {
 
   constructor(options: DataFileWriterOptions) {
     this.options = options;
+    this.stored = new StoredColumns(options.layout);
     this.scratch = options.scratch ?? new Scratch();
   }
 
@@ -135,6 +136,7 @@ export class DataFileWriter {
 
   private async encode(batch: ColumnBatch, rows: Int32Array, isSorted: boolean): Promise<void> {
     const { layout, runtime } = this.options;
+    const stored = this.stored.of(batch);
     let followsOn = this.followsOn(batch, rows[0]);
     for (let done = 0; done < rows.length; followsOn = true) {
       const file = this.openFile();
@@ -142,7 +144,7 @@ export class DataFileWriter {
       if (!parquet.hasOpenRowGroup) parquet.sortingColumns = isSorted ? this.sortingColumns(file) : undefined;
       else if (!isSorted || !followsOn) parquet.sortingColumns = undefined;
       file.isSorted &&= isSorted && followsOn;
-      done += parquet.step(batch, rows.subarray(done));
+      done += parquet.step(stored, rows.subarray(done));
       if (done === rows.length)
         this.lastKey = sortKeyAt(layout.order, { ...batch, fields: layout.fields }, rows[done - 1]);
       await this.send(file);
@@ -157,16 +159,16 @@ export class DataFileWriter {
   }
 
   private sortingColumns({ parquet }: OpenFile): SortingColumn[] {
-    return sortingColumnsOf(this.options.layout.order, parquet.schema.leaves);
+    return sortingColumnsOf(this.stored.order, parquet.schema.leaves);
   }
 
   private openFile(): OpenFile {
     this.throwIfAborted();
     if (this.open) return this.open;
     const { layout, partition, runtime, store, settings, run } = this.options;
-    const location = newDataFileLocation(layout, partitionPath(layout, partition), runtime, run);
-    const parquet = new ParquetWriter(layout.fields, settings, this.scratch);
-    return (this.open = { location, upload: store.upload(location), parquet, isSorted: layout.order.keys.length > 0 });
+    const { location, uploadTo } = placeNewFile(layout, partition, runtime, run);
+    const parquet = new ParquetWriter(this.stored.fields, settings, this.scratch);
+    return (this.open = { location, upload: store.upload(uploadTo), parquet, isSorted: layout.order.keys.length > 0 });
   }
 
   /** Uploads the row groups that are ready, and rolls the file if it is full. */
@@ -197,7 +199,10 @@ export class DataFileWriter {
       partition,
       rowCount: footer.num_rows,
       sizeBytes: parquet.sizeBytes,
-      metrics: metricsOf(parquet.schema.leaves, parquet.chunksByLeaf),
+      metrics: new Map([
+        ...metricsOf(parquet.schema.leaves, parquet.chunksByLeaf),
+        ...this.stored.metricsOfOthers(partition, footer.num_rows),
+      ]),
       splitOffsets: footer.row_groups.map((group) => group.file_offset!),
       sortOrderId: open.isSorted ? layout.order.id : undefined,
     };

@@ -1,3 +1,4 @@
+import type { DataType } from '../columns/types.ts';
 import type { Scalar } from '../columns/values.ts';
 import type { ColumnMetaData } from '../parquet/format.ts';
 import type { Leaf } from '../parquet/schema.ts';
@@ -26,6 +27,21 @@ export function metricsOf(
   return metrics;
 }
 
+/** For a column that has one value in every row, and that the file need not store. */
+export function constantMetrics(value: Scalar | null, type: DataType, rowCount: number): ColumnMetrics {
+  if (value === null) return { valueCount: rowCount, nullCount: rowCount };
+  return { valueCount: rowCount, nullCount: 0, ...encodeBounds(value, value, type) };
+}
+
+export function encodeBounds(least: Scalar, greatest: Scalar, type: DataType): ColumnMetrics {
+  const kept = type.kind === 'fixed' ? type.length : MAX_BOUND_LENGTH;
+  const upper = truncateUpper(greatest, kept);
+  return {
+    lower: encodeBound(truncateLower(least, kept), type),
+    upper: upper === undefined ? undefined : encodeBound(upper, type),
+  };
+}
+
 function countsOf(chunks: readonly ColumnMetaData[]): ColumnMetrics {
   return {
     valueCount: total(chunks, (chunk) => chunk.num_values),
@@ -34,7 +50,7 @@ function countsOf(chunks: readonly ColumnMetaData[]): ColumnMetrics {
   };
 }
 
-function boundsOf(chunks: readonly ColumnMetaData[], { type, fixedBytes }: Leaf): ColumnMetrics {
+function boundsOf(chunks: readonly ColumnMetaData[], { type }: Leaf): ColumnMetrics {
   const values: Scalar[] = [];
   for (const { statistics = {}, num_values } of chunks) {
     const { min_value, max_value, null_count = 0, nan_count = 0 } = statistics;
@@ -45,12 +61,7 @@ function boundsOf(chunks: readonly ColumnMetaData[], { type, fixedBytes }: Leaf)
   // A copied row group may come from a writer that let NaN into its bounds.
   if (values.length === 0 || values.some(Number.isNaN)) return {};
   values.sort(compareScalars);
-  const length = fixedBytes ?? MAX_BOUND_LENGTH;
-  const upper = truncateUpper(values.at(-1)!, length);
-  return {
-    lower: encodeBound(truncateLower(values[0], length), type),
-    upper: upper === undefined ? undefined : encodeBound(upper, type),
-  };
+  return encodeBounds(values[0], values.at(-1)!, type);
 }
 
 function total(

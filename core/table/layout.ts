@@ -11,6 +11,14 @@ export interface TableLayout {
   fields: readonly Field[];
   spec: PartitionSpec;
   order: SortOrder;
+  /** Set when the files are also for readers that just list them. */
+  folder?: PlainFolder;
+}
+
+export interface PlainFolder {
+  location: string;
+  /** For each partition field, the keys of its folders, such as `day` and `hour`. */
+  keys: readonly (readonly string[])[];
 }
 
 export type Transform =

@@ -45,7 +45,8 @@ export function partitionPath(
 ): string {
   const folders = spec.fields.map(({ name, sourceId, transform }, index) => {
     const value = partition[index];
-    const text = value === null ? 'null' : formatValue(value, transform, findSource(fields, sourceId).field.type);
+    const text =
+      value === null ? 'null' : formatPartitionValue(value, transform, findSource(fields, sourceId).field.type);
     return `${pathSafe(name)}=${pathSafe(text)}`;
   });
   return folders.join('/');
@@ -70,7 +71,7 @@ function valuesAt(fields: readonly PartitionField[], columns: readonly SortColum
   return fields.map((field) => (hasValues(field) ? values.shift()! : null));
 }
 
-function formatValue(value: Scalar, transform: Transform, source: DataType): string {
+export function formatPartitionValue(value: Scalar, transform: Transform, source: DataType): string {
   const count = value as number;
   const twoDigits = (number: number): string => String(number).padStart(2, '0');
   switch (transform.kind) {

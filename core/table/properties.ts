@@ -12,6 +12,8 @@ export const RECENT_COMMITS = 'varve.recent-commits';
 export const POSITION_PREFIX = 'varve.position.';
 /** In the last version of a serverless table that now belongs to a catalog: its name there, and the catalog. */
 export const MOVED_TO = 'varve.moved-to';
+/** On the table of a plain folder: `PlainFolder.keys`, as JSON. */
+export const FOLDER_KEYS = 'varve.folder.keys';
 export const NAME_MAPPING = 'schema.name-mapping.default';
 export const MAX_SNAPSHOTS = 'varve.history.max-snapshots';
 export const MAX_SNAPSHOT_AGE = 'history.expire.max-snapshot-age-ms';

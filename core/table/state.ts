@@ -1,10 +1,11 @@
 import type { Field, DataType } from '../columns/types.ts';
 import { VarveError } from '../errors.ts';
 import { joinLocation, withoutClosingSlash } from '../storage/locations.ts';
+import { plainFolderOf } from './folder/folder.ts';
 import { fieldsFromJson, orderFromJson, specFromJson, type SchemaJson } from './layout-json.ts';
 import type { PartitionSpec, SortOrder, TableLayout } from './layout.ts';
 import { MAIN, type SnapshotJson, type TableMetadata } from './metadata.ts';
-import { CREATED_BY, numberProperty, SWEEP_CUTOFF, type Properties } from './properties.ts';
+import { CREATED_BY, FOLDER_KEYS, numberProperty, SWEEP_CUTOFF, type Properties } from './properties.ts';
 import { allFields } from './schema.ts';
 import { resultTypeOf } from './transforms.ts';
 
@@ -29,7 +30,7 @@ export class TableState {
   constructor(metadata: TableMetadata, earlier?: TableState) {
     this.metadata = metadata;
     const ids = [metadata['current-schema-id'], metadata['default-spec-id'], metadata['default-sort-order-id']];
-    const key = [this.uuid, this.dataLocation, ...ids].join();
+    const key = [this.uuid, this.dataLocation, this.properties[FOLDER_KEYS], ...ids].join();
     this.#derived = earlier && earlier.#derived.key === key ? earlier.#derived : { key, partitionTypes: new Map() };
   }
 
@@ -92,6 +93,7 @@ export class TableState {
       fields: fieldsFromJson(this.schemaJson),
       spec: this.spec(this.metadata['default-spec-id']),
       order: order ? orderFromJson(order) : { id: 0, keys: [] },
+      ...(FOLDER_KEYS in this.properties && { folder: plainFolderOf(this.location, this.properties[FOLDER_KEYS]) }),
     });
   }
 

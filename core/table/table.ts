@@ -9,6 +9,7 @@ import { openNamingCatalog, type NamedTable } from './catalogs/open.ts';
 import { ServerlessCatalog } from './catalogs/serverless.ts';
 import { vendedSettings } from './catalogs/vending.ts';
 import { runCommit, type CommitOptions, type Committed, type Operation } from './commit/loop.ts';
+import { folderStore, keptBy, type FolderKeeper } from './folder/folder.ts';
 import { orderToJson, schemaToJson, specToJson } from './layout-json.ts';
 import type { TableLayout } from './layout.ts';
 import { liveFilesOf, type LiveFile } from './live-files.ts';
@@ -29,6 +30,7 @@ export type TableReference = { location: string; catalog?: undefined } | NamedTa
 export interface TableAccess {
   runtime: Runtime;
   s3?: S3Settings;
+  keeper?: FolderKeeper;
 }
 
 export interface NewTable {
@@ -49,6 +51,7 @@ export class Table {
   readonly store: ObjectStore;
   readonly manifests: ManifestStore;
   readonly #catalog: Catalog;
+  readonly #keeper: FolderKeeper | undefined;
   #state: TableState;
   #lastCommit: Promise<unknown> = Promise.resolve();
   /** Loads are numbered as they start, so that a slow one cannot put an older state in place of a newer. */
@@ -97,13 +100,14 @@ export class Table {
     reference: TableReference,
     catalog: Catalog,
     metadata: TableMetadata,
-    { runtime, s3 }: TableAccess,
+    { runtime, s3, keeper }: TableAccess,
   ) {
     this.runtime = runtime;
     this.s3 = reference.catalog?.vended_credentials
       ? vendedSettings({ catalog: reference.catalog, name: reference.name }, s3)
       : s3;
-    this.store = runtime.store(this.s3);
+    this.store = folderStore(runtime.store(this.s3), () => this.layout().folder);
+    this.#keeper = keeper;
     this.manifests = new ManifestStore(runtime, this.store);
     this.#catalog = catalog;
     this.#state = new TableState(metadata);
@@ -179,9 +183,10 @@ export class Table {
       refresh: () => this.refresh(),
       adopt: (metadata: TableMetadata) => this.#adopt(metadata, ++this.#loadsStarted),
     };
-    const commit = this.#lastCommit.then(() => runCommit(target, operation, options));
+    const keeper = this.#keeper;
+    const commit = this.#lastCommit.then(() => runCommit(target, keptBy(keeper, this, operation), options));
     this.#lastCommit = commit.catch(() => {});
-    return commit;
+    return keeper ? commit.then((committed) => keeper.follow(this).then(() => committed)) : commit;
   }
 
   /**

@@ -3,6 +3,7 @@ import { VarveError } from '../../core/errors.ts';
 import { misfitError, sharedSplit } from '../../core/pipeline/misfit.ts';
 import { applyMoves, type Move } from '../../core/pipeline/position.ts';
 import type { CatchUp, ColumnPlan, SinkContext, SinkState, StoredColumns } from '../../core/pipeline/sink.ts';
+import type { FolderKeeper } from '../../core/table/folder/folder.ts';
 import type { SinkTable, TableSink } from '../../core/table/table-sink.ts';
 import { Table, type Draft } from '../../core/table/table.ts';
 import { MINUTE_MS } from '../../core/units.ts';
@@ -34,6 +35,7 @@ export class IcebergSink implements TableSink {
   private readonly options: IcebergOptions;
   private readonly context: SinkContext;
   private readonly terms: Terms;
+  private readonly keeper: FolderKeeper | undefined;
   private opened: Family | undefined;
   /** As of the last `load`, which is what the engine's idea of the position rests on. */
   private generation: number | undefined;
@@ -42,7 +44,8 @@ export class IcebergSink implements TableSink {
   private hasSetProperties = false;
   private repairedMs = Infinity;
 
-  constructor(options: IcebergOptions, context: SinkContext) {
+  constructor(options: IcebergOptions, context: SinkContext, keeper?: FolderKeeper) {
+    this.keeper = keeper;
     this.options = options;
     this.context = context;
     this.commitEveryMs = options.commit_every;
@@ -194,6 +197,11 @@ export class IcebergSink implements TableSink {
 
   async close(): Promise<void> {}
 
+  /** As last loaded. Undefined until it has been found or created. */
+  protected get main(): Table | undefined {
+    return this.opened?.main;
+  }
+
   /** A replica that died may have left a version hint behind its last commit, and some readers trust the hint. */
   private async repair(): Promise<void> {
     await this.opened?.main.repair();
@@ -237,7 +245,7 @@ export class IcebergSink implements TableSink {
     const { options, context } = this;
     return [
       referenceOf(addressOf({ role: 'main' }, options, context.folder), options),
-      { runtime: context.runtime, s3: options.s3 },
+      { runtime: context.runtime, s3: options.s3, keeper: this.keeper },
     ];
   }
 }

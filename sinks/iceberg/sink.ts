@@ -44,7 +44,7 @@ function check(options: IcebergOptions, columns: readonly Field[]): OptionProble
   ];
 }
 
-function problemOf(path: OptionProblem['path'], attempt: () => unknown): OptionProblem[] {
+export function problemOf(path: OptionProblem['path'], attempt: () => unknown): OptionProblem[] {
   try {
     attempt();
     return [];

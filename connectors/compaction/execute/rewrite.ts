@@ -4,6 +4,7 @@ import { sumOf } from '../../../core/sum.ts';
 import type { Task, TaskContext } from '../../../core/pipeline/compaction.ts';
 import type { TableFiles } from '../../../core/table/data-file-reader.ts';
 import { findDeletedRows } from '../../../core/table/deletes.ts';
+import { folderStore } from '../../../core/table/folder/folder.ts';
 import { mergeFooterMetadata } from '../../../core/table/footer-metadata.ts';
 import type { DataFile, PartitionValues } from '../../../core/table/layout.ts';
 import { partitionKey } from '../../../core/table/partitioning.ts';
@@ -29,7 +30,7 @@ const MAX_SURVEYS_AT_ONCE = 8;
 export const rewriteFiles: Task<RewriteInput, RewriteOutput> = async (input, context) => {
   const job = jobOf(input, context);
   const { runtime, layout, settings, partition, budget } = job;
-  const store = runtime.store(input.s3);
+  const store = folderStore(runtime.store(input.s3), () => layout.folder);
   const found = await surveyFiles(job, { store, specs: input.specs, nameMapping: input.nameMapping }, input);
   const rowsRead = sumOf(found, (rows) => rows.rowsRead);
   const rowsDeleted = sumOf(found, (rows) => rows.rowsDeleted);

@@ -41,7 +41,13 @@ export class Spiller {
     // Other users share the temporary folder.
     this.store = { ...store, upload: (location) => store.upload(location, { isPrivate: true }) };
     const dataLocation = joinLocation(spill.folder, `varve-spill-${process.getuid?.() ?? 0}`);
-    this.layout = { ...job.layout, dataLocation, spec: { id: 0, fields: [] }, order: { id: 0, keys: [] } };
+    this.layout = {
+      ...job.layout,
+      dataLocation,
+      folder: undefined,
+      spec: { id: 0, fields: [] },
+      order: { id: 0, keys: [] },
+    };
     this.inputs = new Inputs(job, { store, specs: [] });
   }
 
