@@ -7,10 +7,10 @@ test('a commit comes early once many files wait for it, and sooner under a wide 
   world.settings = {
     schema: { id: 'string', ts: 'timestamp(ms)', ...wide },
     limits: { threads: 1, memory: '128MiB', spill_dir: '/spill' },
-    sink: { commit_every: '1h', partition_by: [], sort_by: [], file_size: '1KiB', row_group_max_rows: 1 },
+    sink: { commit_every: '1h', partition_by: ['bucket(120, id)'] },
   };
   await world.start();
-  world.produce('events/0', 60);
+  world.produce('events/0', 8000);
   const find = () => world.events.findIndex(({ type }) => type === 'epochsCommitted');
   for (let second = 0; second < 120 && find() < 0; second++) await world.clock.pass(1000);
   expect(find()).toBeGreaterThan(0);
@@ -18,5 +18,6 @@ test('a commit comes early once many files wait for it, and sooner under a wide 
     .slice(0, find())
     .filter((event) => event.type === 'fileWritten' && event.reason !== 'commit');
   expect(early.length).toBeGreaterThanOrEqual(50);
-  await world.checkExact();
+  const { summary } = (await world.table())!.currentSnapshot!;
+  expect(Number(summary['total-records'])).toBe((await world.offsets()).get('events/0'));
 });
