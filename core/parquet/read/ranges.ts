@@ -36,11 +36,11 @@ export class RangeReader {
   }
 
   /** Ranges that lie close together share a request. */
-  async readAll(ranges: readonly ByteRange[]): Promise<Uint8Array[]> {
+  async readAll(ranges: readonly ByteRange[], maxGapBytes = MAX_GAP_BYTES): Promise<Uint8Array[]> {
     const requests: ByteRange[] = [];
     for (const { start, end } of ranges.toSorted((a, b) => a.start - b.start)) {
       const last = requests.at(-1);
-      if (last && start <= last.end + MAX_GAP_BYTES) last.end = Math.max(last.end, end);
+      if (last && start <= last.end + maxGapBytes) last.end = Math.max(last.end, end);
       else requests.push({ start, end });
     }
     const replies = await Promise.all(requests.map((request) => this.read(request)));

@@ -60,7 +60,8 @@ export async function* readRowGroup(
         leaves.map((leaf) => group.columns[leaf.index]),
       );
   const plans = metas.map((meta, at) => planChunk(meta, indexes[at], rows));
-  const streams = await openStreams(file, plans, options.fetchBytes ?? DEFAULT_FETCH_BYTES);
+  // Pages are small, so bridging the gaps between those of each column could fetch most of the group.
+  const streams = await openStreams(file, plans, options.fetchBytes ?? DEFAULT_FETCH_BYTES, isWhole ? undefined : 0);
   const readers = leaves.map((leaf, at) => new ChunkReader(leaf, metas[at], streams[at]));
   const onEach = <Result>(action: (reader: ChunkReader, at: number) => Promise<Result>): Promise<Result[]> =>
     Promise.all(readers.map((reader, at) => action(reader, at).catch((error) => inColumn(error, leaves[at]))));
@@ -122,12 +123,14 @@ async function openStreams(
   file: RangeReader,
   plans: readonly ChunkPlan[],
   fetchBytes: number,
+  maxGapBytes: number | undefined,
 ): Promise<RangeStream[][]> {
   const ranges = plans.flatMap((plan) => plan.ranges);
   const share = fetchBytes / ranges.reduce((sum, { start, end }) => sum + end - start, 1);
   const windows = ranges.map(({ start, end }) => Math.max(Math.ceil((end - start) * share), MIN_WINDOW_BYTES));
   const firsts = await file.readAll(
     ranges.map(({ start, end }, at) => ({ start, end: Math.min(start + windows[at], end) })),
+    maxGapBytes,
   );
   const streams = ranges.map((range, at) => new RangeStream(file, range, windows[at], firsts[at]));
   return plans.map((plan) => streams.splice(0, plan.ranges.length));
