@@ -50,6 +50,11 @@ export async function addDebts(draft: Draft, main: Table, debts: readonly NewDeb
   await writeDebts(draft, main, [...(await readDebts(main, draft.state)), ...numbered]);
 }
 
+/** The last of the main table's commits that has reached a side table. */
+export function appliedThrough({ properties }: TableState, mainUuid: string): number {
+  return numberProperty(properties, APPLIED_PREFIX + mainUuid) ?? 0;
+}
+
 export function markApplied(draft: Draft, mainUuid: string, { sequenceNumber }: Debt): void {
   draft.setProperties({ [APPLIED_PREFIX + mainUuid]: String(sequenceNumber) });
 }
