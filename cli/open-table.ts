@@ -3,6 +3,8 @@ import { VarveError } from '../core/errors.ts';
 import type { Context } from '../core/pipeline/component.ts';
 import { contextOf } from '../core/pipeline/ends.ts';
 import type { Pipeline } from '../core/pipeline/pipeline.ts';
+import { joinLocation, resolveLocation } from '../core/storage/locations.ts';
+import { LOG_FOLDER } from '../core/table/folder/folder.ts';
 import { isTableSink, type SinkTable, type TableSink } from '../core/table/table-sink.ts';
 import type { Session } from './session.ts';
 
@@ -21,8 +23,7 @@ export async function withTables<T>(
   target: string,
   use: (opened: OpenedTables) => Promise<T>,
 ): Promise<T> {
-  const input = isPipelineFile(target) ? target : { name: 'varve', sink: { table: target } };
-  const pipeline = await session.load(input, { tableOnly: true });
+  const pipeline = await session.load(await pipelineFor(session, target), { tableOnly: true });
   const context = contextOf(pipeline, session);
   const sink = await pipeline.sink.definition.open(pipeline.sink.options, context);
   try {
@@ -36,6 +37,14 @@ export async function withTables<T>(
   } finally {
     await sink.close();
   }
+}
+
+/** The pipeline file, or a pipeline that has nothing but a sink for the table or the plain folder. */
+export async function pipelineFor({ runtime }: Session, target: string): Promise<string | object> {
+  if (isPipelineFile(target)) return target;
+  const hint = joinLocation(resolveLocation(target), LOG_FOLDER, 'metadata/version-hint.text');
+  const isPlainFolder = await runtime.store().stat(hint);
+  return { name: 'varve', sink: isPlainFolder ? { type: 'parquet', path: target } : { table: target } };
 }
 
 export function isPipelineFile(target: string): boolean {

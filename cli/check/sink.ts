@@ -6,6 +6,7 @@ import { Draft } from '../../core/table/commit/draft.ts';
 import { fitTable } from '../../sinks/iceberg/columns.ts';
 import { IcebergSink } from '../../sinks/iceberg/committer.ts';
 import type { IcebergOptions } from '../../sinks/iceberg/options.ts';
+import type { ParquetOptions } from '../../sinks/parquet/options.ts';
 import type { Session } from '../session.ts';
 
 export interface SinkTrial {
@@ -24,7 +25,7 @@ export async function trySink(session: Session, pipeline: Pipeline, columns: rea
   try {
     await sink.load();
     return sink instanceof IcebergSink
-      ? await tryTable(session, sink, options as IcebergOptions, columns)
+      ? await tryTable(session, sink, options as IcebergOptions | ParquetOptions, columns)
       : { changes: [] };
   } finally {
     await sink.close();
@@ -34,11 +35,11 @@ export async function trySink(session: Session, pipeline: Pipeline, columns: rea
 async function tryTable(
   { runtime }: Session,
   sink: IcebergSink,
-  options: IcebergOptions,
+  options: IcebergOptions | ParquetOptions,
   columns: readonly Field[],
 ): Promise<SinkTrial> {
   const [main] = await sink.tables();
-  if (!main) return { changes: [`create ${options.table}`] };
+  if (!main) return { changes: [`create ${'path' in options ? options.path : options.table}`] };
   const neverCommitted = new Draft(main.table.state, 0n, runtime);
   try {
     const terms = { partitionBy: options.partition_by, sortBy: options.sort_by };

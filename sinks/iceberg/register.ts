@@ -3,6 +3,7 @@ import type { Pipeline } from '../../core/pipeline/pipeline.ts';
 import type { Runtime } from '../../core/runtime.ts';
 import { TableMove } from '../../core/table/catalogs/move.ts';
 import type { NamedTable } from '../../core/table/catalogs/open.ts';
+import { refuseInFolder } from '../../core/table/folder/folder.ts';
 import { MOVED_TO } from '../../core/table/properties.ts';
 import { Table, type TableAccess, type TableState } from '../../core/table/table.ts';
 import type { IcebergOptions } from './options.ts';
@@ -40,6 +41,7 @@ export async function registerTables(
   const head = await main.head();
   if (!head)
     throw refusal(`there is no table at ${main.from}`, 'name the old pipeline file, or the folder of its table');
+  refuseInFolder(head, 'varve register');
   if (MAIN_TABLE_KEY in head.properties) {
     const fix = `register ${head.properties[MAIN_TABLE_KEY]}, which takes this table along`;
     throw refusal(`${main.from} holds another table's rejects or routed rows`, fix);

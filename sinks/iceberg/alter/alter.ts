@@ -2,6 +2,7 @@ import { formatTerms, type PartitionTerm, type SortTerm } from '../../../core/co
 import { allFields } from '../../../core/table/schema.ts';
 import type { SinkTable } from '../../../core/table/table-sink.ts';
 import { Draft } from '../../../core/table/commit/draft.ts';
+import { refuseInFolder } from '../../../core/table/folder/folder.ts';
 import type { LiveFile, Table } from '../../../core/table/table.ts';
 import { buildSortOrder, buildSpec, termsOf } from '../../../core/table/terms.ts';
 import { learnersOf, readLearned, writeLearned } from '../columns.ts';
@@ -76,6 +77,10 @@ async function plan(
   alteration: Alteration,
 ): Promise<{ editor: ColumnEditor; changes: string[]; candidates: LiveFile[] }> {
   refuseIfView(table);
+  const { rename, drop, partitionBy } = alteration;
+  const flag = (rename?.length && '--rename') || (drop?.length && '--drop') || (partitionBy && '--partition-by');
+  // Its readers go by the names in files and folders, which would stay as they are.
+  if (flag) refuseInFolder(draft.base, `varve alter ${flag}`, 'write to a new path');
   const before = draft.layout();
   const editor = new ColumnEditor(before.fields, draft.state.lastColumnId, alteration);
   const { fields, refills } = editor;

@@ -1,6 +1,7 @@
 import { VarveError } from '../../../core/errors.ts';
 import { canonicalLocation, isInside } from '../../../core/storage/locations.ts';
 import { sumOf } from '../../../core/sum.ts';
+import { refuseInFolder } from '../../../core/table/folder/folder.ts';
 import { fieldsFromJson } from '../../../core/table/layout-json.ts';
 import type { DataFile } from '../../../core/table/layout.ts';
 import { NEW_TABLE_PROPERTIES, type Properties } from '../../../core/table/properties.ts';
@@ -39,6 +40,7 @@ export interface CloneReport {
 export async function cloneTable({ main: source, options }: Family, request: CloneRequest): Promise<CloneReport> {
   const { address, location, at } = request;
   const { state, runtime } = source;
+  refuseInFolder(state, 'varve clone');
   const snapshot = at === undefined ? state.currentSnapshot : snapshotAt(state, at);
   if (!snapshot) throw refusal(`${source.name} has no snapshot to clone`, 'run its pipeline first');
   const live = await source.liveFiles(snapshot);

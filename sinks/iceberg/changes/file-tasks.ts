@@ -7,6 +7,7 @@ import type { S3Settings } from '../../../core/storage/store.ts';
 import { sumOf } from '../../../core/sum.ts';
 import { DataFileReader, type TableFiles } from '../../../core/table/data-file-reader.ts';
 import { findDeletedRows, type FileWithDeletes } from '../../../core/table/deletes.ts';
+import { folderStore } from '../../../core/table/folder/folder.ts';
 import { mergeFooterMetadata, type FooterMetadata } from '../../../core/table/footer-metadata.ts';
 import type { DataFile, FileSettings, TableLayout } from '../../../core/table/layout.ts';
 import { NAME_MAPPING } from '../../../core/table/properties.ts';
@@ -124,12 +125,12 @@ function copyFiles(
 }
 
 async function* readFiles(
-  { files, specs, nameMapping, s3 }: FilesInput,
+  { files, specs, nameMapping, s3, layout }: FilesInput,
   fields: readonly Field[],
   { runtime, memoryBytes, signal }: TaskContext,
   onOpen?: (footer: FooterMetadata) => void,
 ): AsyncGenerator<ColumnBatch> {
-  const table = { store: runtime.store(s3), specs, nameMapping };
+  const table = { store: folderStore(runtime.store(s3), () => layout.folder), specs, nameMapping };
   const fetchBytes = memoryBytes * READER_SHARE;
   const deleted = await findDeletedRows(table, files, fetchBytes);
   for (const { file } of files) {

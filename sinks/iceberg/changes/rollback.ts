@@ -2,6 +2,7 @@ import { VarveError } from '../../../core/errors.ts';
 import type { Enumerator } from '../../../core/pipeline/source.ts';
 import { sumOf } from '../../../core/sum.ts';
 import type { FileWithDeletes } from '../../../core/table/deletes.ts';
+import { refuseInFolder } from '../../../core/table/folder/folder.ts';
 import type { DataFile } from '../../../core/table/layout.ts';
 import type { Snapshot, TableState } from '../../../core/table/table.ts';
 import { snapshotAt } from '../../../core/table/time-travel.ts';
@@ -57,6 +58,7 @@ interface Plan {
 export async function rollBack(family: Family, request: RollbackRequest): Promise<RollbackReport> {
   const { main, sides, context } = family;
   refuseIfView(main);
+  refuseInFolder(main.state, 'varve rollback', 'use `varve delete`, and `varve position` to read records again');
   if (MAIN_TABLE_KEY in main.properties)
     throw refusal(`${main.name} gets its rows through ${main.properties[MAIN_TABLE_KEY]}`, 'roll back that table');
   if (String(request.only) !== context.pipelineName) await sides.refuseUnknownRoutes();
