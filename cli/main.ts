@@ -19,6 +19,7 @@ const COMMANDS: Record<string, Listing> = {
   alter: { summary: "change a table's columns, partitioning or sort order", load: () => import('./alter.ts') },
   audit: { summary: 'compare a table with its source for gaps and duplicates', load: () => import('./audit.ts') },
   register: { summary: 'move a serverless table into a catalog', load: () => import('./register.ts') },
+  import: { summary: 'make a table of existing Parquet files', load: () => import('./import.ts') },
   history: { summary: "list a table's snapshots", load: () => import('./history.ts') },
   tag: { summary: 'name a snapshot, and keep it', load: () => import('./tag.ts') },
   rollback: { summary: 'take a table back to an earlier snapshot', load: () => import('./rollback.ts') },

@@ -12,7 +12,7 @@ import { EARLIEST, LATEST, listOffsets } from './client/offsets.ts';
 import { describeTopics, type Topic } from './client/topics.ts';
 import { within } from './deadline.ts';
 import type { Subscription } from './group/assignment.ts';
-import { commitGroupOffsets, fetchGroupOffsets, OUTSIDER } from './group/coordinator.ts';
+import { commitGroupOffsets, countMembers, fetchGroupOffsets, OUTSIDER } from './group/coordinator.ts';
 import { Membership } from './group/membership.ts';
 import { type TopicOptions, wholeNamePattern } from './options.ts';
 import { type KafkaSplit, labelOf, partitionOf, splitIdOf, type TopicPartition } from './partition.ts';
@@ -77,6 +77,17 @@ export class KafkaEnumerator implements Enumerator<TopicPartition> {
     const topics = new Set(splits.map(({ details }) => details.topic));
     const compacted = await this.#retry(() => perhapsCompacted(this.#cluster, [...topics]));
     return splits.map(({ details }) => compacted.has(details.topic));
+  }
+
+  async offsetsOfStoppedGroup(groupId: string, splits: readonly KafkaSplit[]): Promise<Map<string, number>> {
+    const members = await this.#retry(() => countMembers(this.#cluster, groupId));
+    if (members > 0) {
+      throw new VarveError('position', `group ${groupId} is still active, with ${formatCount(members, 'member')}`, {
+        fix: 'stop or delete the connector, and wait until its tasks have left the group. Pausing it is not enough',
+      });
+    }
+    const partitions = splits.map(({ details }) => details);
+    return this.#retry(() => fetchGroupOffsets(this.#cluster, groupId, partitions));
   }
 
   async join(member: Member): Promise<void> {

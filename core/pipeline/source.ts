@@ -63,6 +63,8 @@ export interface Enumerator<Details = unknown> {
   firstOffsets?(splits: readonly Split<Details>[]): Promise<number[]>;
   /** For audits: whether each split may lose records from its middle, as a compacted topic does. By default none may. */
   thinned?(splits: readonly Split<Details>[]): Promise<boolean[]>;
+  /** For take-overs: where another reader's group stands, by split id. Throws unless all its members have left. */
+  offsetsOfStoppedGroup?(groupId: string, splits: readonly Split<Details>[]): Promise<Map<string, number>>;
   /** Shares the splits with other replicas. Without it, this process reads them all. */
   join?(member: Member): Promise<void>;
   /** Hears the offsets that the table now holds, by split id. A courtesy for lag tools, so failures are only logged. */

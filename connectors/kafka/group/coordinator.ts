@@ -42,6 +42,13 @@ export async function fetchGroupOffsets(
   return new Map(stored.map(([place, { committedOffset }]) => [splitIdOf(place), Number(committedOffset)]));
 }
 
+export async function countMembers(cluster: Cluster, groupId: string): Promise<number> {
+  const coordinator = await findCoordinator(cluster, groupId);
+  const { groups } = await coordinator.ask('describeGroups', [groupId], false);
+  checkCode(groups[0].errorCode, `group ${groupId}`);
+  return groups[0].members.length;
+}
+
 export async function commitGroupOffsets(
   cluster: Cluster,
   groupId: string,

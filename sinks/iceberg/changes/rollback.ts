@@ -3,6 +3,7 @@ import type { Enumerator } from '../../../core/pipeline/source.ts';
 import { sumOf } from '../../../core/sum.ts';
 import type { FileWithDeletes } from '../../../core/table/deletes.ts';
 import { refuseInFolder } from '../../../core/table/folder/folder.ts';
+import { rollBackLedger } from '../../../core/table/import/ledger.ts';
 import type { DataFile } from '../../../core/table/layout.ts';
 import type { Snapshot, TableState } from '../../../core/table/table.ts';
 import { snapshotAt } from '../../../core/table/time-travel.ts';
@@ -69,7 +70,7 @@ export async function rollBack(family: Family, request: RollbackRequest): Promis
     await sides.settle(draft.base);
     const { target, kept, positions, debts, report } = await planner.plan(draft.base);
     if (target.id === draft.base.currentSnapshot?.id) return report;
-    const header: Record<string, string | undefined> = {};
+    const header: Record<string, string | undefined> = { ...(await rollBackLedger(draft, main, target, kept)) };
     for (const [name, stored] of positions) {
       for (const former of stored.formerNames) header[positionKey(former)] ??= undefined;
       Object.assign(header, await writePosition(draft, main, name, stored));
