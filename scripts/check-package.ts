@@ -60,7 +60,7 @@ function tryInstalled(folder: string, broker: string, topic: string): void {
   const pipeline = {
     name: topic,
     plugins: ['./double.ts'],
-    source: { brokers: broker, topics: topic },
+    source: { type: 'kafka', brokers: broker, topics: topic },
     schema: { n: 'int' },
     processors: [{ type: 'double' }, { type: 'filter', where: 'twice > 2' }],
     sink: { table: 'lake' },

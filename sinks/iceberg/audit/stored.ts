@@ -34,7 +34,7 @@ export interface Stored {
 export async function pinStored(sink: TableSink, pipelineName: string): Promise<Stored> {
   let before: string | undefined;
   for (let look = 0; look < LOOKS; look++) {
-    const tables = await sink.tables();
+    const tables = (await sink.tables()).filter(({ role }) => role !== 'view');
     if (tables.length === 0) {
       throw new VarveError('config', 'the pipeline has no table yet', { fix: 'use `varve run` first' });
     }
@@ -57,6 +57,11 @@ async function listStored(tables: readonly SinkTable[], pipelineName: string): P
     const { state, store } = table;
     const applied = appliedThrough(state, main.state.uuid);
     const owed = debts.filter((debt) => debt.tableUuid === state.uuid && debt.sequenceNumber > applied);
+    if (owed.some(({ drops, reset }) => drops || reset)) {
+      throw new VarveError('unavailable', `a rollback has not reached ${table.name} yet`, {
+        fix: 'run the pipeline, and then audit again',
+      });
+    }
     const files = [
       ...(await table.liveFiles()),
       ...owed.flatMap((debt) => debt.files.map((file) => ({ file, deletes: [] }))),
