@@ -12,7 +12,6 @@ import { payDebts } from './payment.ts';
 import { PENDING_KEY, readDebts } from './pending.ts';
 import { MAIN_TABLE_KEY, readRoutes } from './side-tables.ts';
 import { readViews } from './views/list.ts';
-import { readViews } from './views/list.ts';
 
 export interface RegisterOptions {
   runtime: Runtime;

@@ -51,7 +51,7 @@ export async function alterTable(
       const spent = editor.refills.some(({ replaces }) => replaces) ? inputs.flatMap(({ deletes }) => deletes) : [];
       const removed = [...inputs.map(({ file }) => file), ...spent];
       draft.addSnapshot({
-        operation: 'replace',
+        operation: 'overwrite',
         added: rewritten.flatMap(({ outputs }) => outputs),
         removed: [...new Map(removed.map((file) => [file.location, file])).values()],
         summary: { 'varve.altered': changes.join('; ') },
