@@ -17,12 +17,14 @@ export function bloomFieldsOf(fields: readonly Field[], names: readonly string[]
 
 /** Throws `config` unless the name is that of a column which can have a filter. */
 export function checkBloomColumn(fields: readonly Field[], name: string): void {
-  const places = allFields(fields);
-  const usable = places.filter(({ field }) => takesFilter(field)).map(({ path }) => path);
-  if (usable.includes(name)) return;
-  const type = places.find(({ path }) => path === name)?.field.type;
-  const cause = type ? `it is ${formatType(type)}` : 'there is no such column';
-  throw new VarveError('config', `cannot keep a bloom filter for ${name}: ${cause}`, { fix: chooseFrom(name, usable) });
+  const problem = problemWith(fields, name);
+  if (problem) throw problem;
+}
+
+/** A message for each name that gets no filter. A table that has no columns yet gives none. */
+export function unfitBloomColumns(fields: readonly Field[], names: readonly string[] = []): string[] {
+  const problems = fields.length > 0 ? names.flatMap((name) => problemWith(fields, name) ?? []) : [];
+  return problems.map(({ message, fix }) => `${message}; ${fix}`);
 }
 
 export function bloomColumnsIn(properties: Properties): string[] {
@@ -35,6 +37,17 @@ export function bloomColumnsIn(properties: Properties): string[] {
 export function bloomProperties(names: readonly string[], current: Properties): Properties {
   const known = [...bloomColumnsIn(current), ...names];
   return Object.fromEntries(known.map((name) => [ENABLED_PREFIX + name, String(names.includes(name))]));
+}
+
+function problemWith(fields: readonly Field[], name: string): VarveError | undefined {
+  const places = allFields(fields);
+  const usable = places.filter(({ field }) => takesFilter(field)).map(({ path }) => path);
+  if (usable.includes(name)) return undefined;
+  const type = places.find(({ path }) => path === name)?.field.type;
+  const cause = type ? `it is ${formatType(type)}` : 'there is no such column';
+  return new VarveError('config', `cannot keep a bloom filter for ${name}: ${cause}`, {
+    fix: chooseFrom(name, usable),
+  });
 }
 
 function takesFilter({ type }: Field): boolean {

@@ -3,6 +3,7 @@ import { VarveError } from '../../core/errors.ts';
 import { misfitError, sharedSplit } from '../../core/pipeline/misfit.ts';
 import { applyMoves, type Move } from '../../core/pipeline/position.ts';
 import type { CatchUp, ColumnPlan, SinkContext, SinkState, StoredColumns } from '../../core/pipeline/sink.ts';
+import { unfitBloomColumns } from '../../core/table/bloom-columns.ts';
 import type { FolderKeeper } from '../../core/table/folder/folder.ts';
 import type { SinkTable, TableSink } from '../../core/table/table-sink.ts';
 import { Table, type Draft } from '../../core/table/table.ts';
@@ -87,11 +88,16 @@ export class IcebergSink implements TableSink {
       if (!this.hasSetProperties)
         draft.setProperties(
           draft.base.createdByVarve
-            ? newProperties(this.options, this.context)
+            ? newProperties(this.options, this.context, draft.base.properties)
             : givenProperties(this.options, this.context),
         );
       return made;
     });
+    // Not an error, since a column that is inferred may yet arrive.
+    for (const message of this.hasSetProperties
+      ? []
+      : unfitBloomColumns(main.layout().fields, this.options.bloom_filters))
+      emit({ type: 'noted', level: 'warn', message });
     this.hasSetProperties = true;
     if (changes.length > 0) emit({ type: 'schemaChanged', table: main.name, changes });
     if (this.hasDeclaredViews || main.layout().fields.length === 0) return;

@@ -2,7 +2,7 @@ import type { Workers } from '../../core/pipeline/compaction.ts';
 import type { SinkContext } from '../../core/pipeline/sink.ts';
 import { fileSettingsOf, fileSettingsToProperties } from '../../core/table/file-settings.ts';
 import type { FileSettings } from '../../core/table/layout.ts';
-import { MAX_SNAPSHOT_AGE } from '../../core/table/properties.ts';
+import { MAX_SNAPSHOT_AGE, type Properties } from '../../core/table/properties.ts';
 import type { SinkTable } from '../../core/table/table-sink.ts';
 import type { Table } from '../../core/table/table.ts';
 import { runUpkeep, type UpkeepOptions, type UpkeepReport } from '../../core/table/upkeep/upkeep.ts';
@@ -95,8 +95,12 @@ export class Family {
 }
 
 /** For a table that varve makes. */
-export function newProperties(options: IcebergOptions, context: SinkContext): Record<string, string> {
-  return { ...fileSettingsToProperties(givenSettings(options)), ...givenProperties(options, context) };
+export function newProperties(
+  options: IcebergOptions,
+  context: SinkContext,
+  current?: Properties,
+): Record<string, string> {
+  return { ...fileSettingsToProperties(givenSettings(options), current), ...givenProperties(options, context) };
 }
 
 /** File settings are left out, so that varve does not change how other engines write to their own tables. */
