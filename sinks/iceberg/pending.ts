@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Scalar } from '../../core/columns/values.ts';
 import type { DataFile } from '../../core/table/layout.ts';
-import { numberProperty } from '../../core/table/properties.ts';
+import { numberProperty, type Properties } from '../../core/table/properties.ts';
 import type { Draft, Table, TableState } from '../../core/table/table.ts';
 import type { Address } from './outputs.ts';
 import { readValue, storeValue } from './stored-value.ts';
@@ -51,7 +51,7 @@ export async function addDebts(draft: Draft, main: Table, debts: readonly NewDeb
 }
 
 /** The last of the main table's commits that has reached a side table. */
-export function appliedThrough({ properties }: TableState, mainUuid: string): number {
+export function appliedThrough(properties: Properties, mainUuid: string): number {
   return numberProperty(properties, APPLIED_PREFIX + mainUuid) ?? 0;
 }
 

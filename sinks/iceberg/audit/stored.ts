@@ -39,7 +39,7 @@ export async function pinStored(sink: TableSink, pipelineName: string): Promise<
       throw new VarveError('config', 'the pipeline has no table yet', { fix: 'use `varve run` first' });
     }
     const { uuid } = tables[0].table.state;
-    const paid = tables.map(({ table: { state } }) => `${state.uuid} ${appliedThrough(state, uuid)}`).join();
+    const paid = tables.map(({ table: { state } }) => `${state.uuid} ${appliedThrough(state.properties, uuid)}`).join();
     if (paid === before) return listStored(tables, pipelineName);
     before = paid;
   }
@@ -55,7 +55,7 @@ async function listStored(tables: readonly SinkTable[], pipelineName: string): P
   const stored: Stored = { main: main.state, position, rowFiles: [], rejectFiles: [] };
   for (const { role, table } of tables) {
     const { state, store } = table;
-    const applied = appliedThrough(state, main.state.uuid);
+    const applied = appliedThrough(state.properties, main.state.uuid);
     const owed = debts.filter((debt) => debt.tableUuid === state.uuid && debt.sequenceNumber > applied);
     if (owed.some(({ drops, reset }) => drops || reset)) {
       throw new VarveError('unavailable', `a rollback has not reached ${table.name} yet`, {
