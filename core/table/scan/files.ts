@@ -1,6 +1,7 @@
 import type { CompiledExpression } from '../../expression/compile.ts';
 import { judge } from '../../expression/judge.ts';
 import { sumOf } from '../../sum.ts';
+import { compareScalars } from '../bounds.ts';
 import { liveFilesOf, type LiveFile } from '../live-files.ts';
 import { liveCount } from '../manifests/manifest-list.ts';
 import type { ManifestStore } from '../manifests/manifest-store.ts';
@@ -44,5 +45,6 @@ export async function filesThatMayMatch(store: ManifestStore, search: FileSearch
     count(report.skipped[step], amountOfFile(file));
     return false;
   });
-  return files.sort((a, b) => a.sequenceNumber - b.sequenceNumber);
+  // Within a commit, names put time partitions in order.
+  return files.sort((a, b) => a.sequenceNumber - b.sequenceNumber || compareScalars(a.file.location, b.file.location));
 }
