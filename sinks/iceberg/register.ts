@@ -94,11 +94,6 @@ class MovingTables {
       );
     }
     const store = this.#access.runtime.store(this.#access.s3);
-    if (readViews(main).length > 0)
-      throw refusal(
-        'the table has views',
-        'drop them with `varve views TABLE drop VIEW`, and name them in the new file',
-      );
     const suffixes = await readRoutes(store, main);
     const useBothFiles = 'name the old pipeline file in place of the folder, and keep route in both files';
     if (suffixes.length > 0 && !(this.#old.route && this.#new.route))
