@@ -3,7 +3,7 @@ import { stringify } from 'lossless-json';
 import protobuf from 'protobufjs';
 import type { DataType, Field } from '../../core/columns/types.ts';
 import type { RawBatch } from '../../core/pipeline/source.ts';
-import { rawBatchOf } from '../../testing/raw-batch.ts';
+import { rawBatchOf } from '../../core/pipeline/raw-batch.ts';
 import type { Dataset } from './datasets.ts';
 
 export type EncodingName = 'json' | 'avro' | 'protobuf';

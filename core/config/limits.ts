@@ -1,6 +1,7 @@
 import { availableParallelism, tmpdir, totalmem } from 'node:os';
 import { resolve } from 'node:path';
 import { z } from 'zod';
+import { leastMemoryBytes } from '../pipeline/memory.ts';
 import type { Limits } from '../pipeline/pipeline.ts';
 import { formatBytes, MiB } from '../units.ts';
 import { byteSizeBetween } from './options.ts';
@@ -15,7 +16,7 @@ const MOST_BYTES = 2 ** 50;
 
 export const limitsOptions = z.strictObject({
   threads: z.int().min(1).max(256).optional().describe('Defaults to the cores available, at most 8.'),
-  memory: byteSizeBetween(128 * MiB, MOST_BYTES)
+  memory: byteSizeBetween(leastMemoryBytes(1), MOST_BYTES)
     .optional()
     .describe("For the whole process. Defaults to 320 MiB a thread, kept inside the container's limit."),
   spill_dir: z.string().min(1).optional().describe('Where large sorts spill. Defaults to the temporary folder.'),
@@ -36,7 +37,7 @@ export function thisMachine(): Machine {
 
 export function resolveLimits(options: z.output<typeof limitsOptions>, machine: Machine, folder: string): Limits {
   const usableBytes = options.memory ?? Math.floor(machine.memoryBytes * SHARE_OF_MACHINE);
-  const affordable = Math.max(Math.floor(usableBytes / LEAST_BYTES_PER_THREAD), 1);
+  const affordable = Math.max(Math.floor((usableBytes - leastMemoryBytes(0)) / LEAST_BYTES_PER_THREAD), 1);
   const threads = options.threads ?? Math.min(machine.cores, MOST_DEFAULT_THREADS, affordable);
   return {
     threads,
@@ -48,6 +49,13 @@ export function resolveLimits(options: z.output<typeof limitsOptions>, machine: 
 
 /** A budget that the machine cannot honour ends in a kill with no message, so it is refused at the start. */
 export function memoryProblem(limits: Limits, machine: Machine): [cause: string, fix: string] | undefined {
+  const leastBytes = leastMemoryBytes(limits.threads);
+  if (limits.threads > 1 && limits.memoryBytes < leastBytes) {
+    return [
+      `${limits.threads} threads need ${formatBytes(leastBytes)} of memory`,
+      'give more memory, or fewer threads',
+    ];
+  }
   if (limits.memoryBytes <= machine.memoryBytes) return undefined;
   const cause = `limits.memory is more than the ${formatBytes(machine.memoryBytes)} that this process may use`;
   return [cause, 'lower it, or leave it out'];

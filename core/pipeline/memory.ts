@@ -23,6 +23,11 @@ export interface LaneBudget {
   threadBytes: number;
 }
 
+/** Below this, no budget could be kept. */
+export function leastMemoryBytes(threads: number): number {
+  return MAIN_THREAD_BYTES + threads * (THREAD_UNSEEN_BYTES + THREAD_HEAP_BYTES + LEAST_LANE_BYTES);
+}
+
 export function laneBudget({ memoryBytes, threads }: Limits, ingests: boolean): LaneBudget {
   const shareBytes = Math.floor((memoryBytes - MAIN_THREAD_BYTES) / threads);
   const laneBytes = Math.max(shareBytes - THREAD_UNSEEN_BYTES - THREAD_HEAP_BYTES, LEAST_LANE_BYTES);

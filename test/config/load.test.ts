@@ -179,8 +179,9 @@ describe('limits', () => {
   test('follow the cores, and stay inside the container', async () => {
     expect(await limitsOn(2, 16 * GiB)).toEqual([2, 640]);
     expect(await limitsOn(64, 16 * GiB)).toEqual([8, 2560]);
-    expect(await limitsOn(64, 512 * MiB)).toEqual([2, 410]);
+    expect(await limitsOn(64, 512 * MiB)).toEqual([1, 320]);
     expect(await limitsOn(64, 16 * GiB, 'limits: { memory: 256MiB }')).toEqual([1, 256]);
+    await expect(limitsOn(8, GiB, 'limits: { memory: 300MiB, threads: 4 }')).rejects.toThrow('4 threads need 560 MiB');
     await expect(limitsOn(2, GiB, 'limits: { memory: 2GiB }')).rejects.toThrow('more than the 1 GiB');
   });
 });

@@ -6,7 +6,7 @@ test('a commit comes early once many files wait for it, and sooner under a wide 
   const wide = Object.fromEntries(Array.from({ length: 998 }, (_, index) => [`c${index}`, 'boolean']));
   world.settings = {
     schema: { id: 'string', ts: 'timestamp(ms)', ...wide },
-    limits: { threads: 1, memory: '128MiB', spill_dir: '/spill' },
+    limits: { threads: 1, memory: '248MiB', spill_dir: '/spill' },
     sink: { commit_every: '1h', partition_by: ['bucket(120, id)'] },
   };
   await world.start();
