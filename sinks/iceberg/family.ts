@@ -1,3 +1,4 @@
+import PQueue from 'p-queue';
 import type { Workers } from '../../core/pipeline/compaction.ts';
 import type { SinkContext } from '../../core/pipeline/sink.ts';
 import { fileSettingsOf, fileSettingsToProperties } from '../../core/table/file-settings.ts';
@@ -25,6 +26,7 @@ export class Family {
   readonly sides: SideTables;
   readonly options: IcebergOptions;
   readonly context: SinkContext;
+  private readonly rebuilds = new PQueue({ concurrency: 1 });
 
   constructor(main: Table, options: IcebergOptions, context: SinkContext) {
     this.main = main;
@@ -59,7 +61,8 @@ export class Family {
     if (this.sides.awaitingRebuild.length === 0) return;
     // Here and below, the SQL parser is slow to load, and most pipelines have no use for it.
     const { rebuildViews } = await import('./views/rebuild.ts');
-    await rebuildViews(this, work, leavesLeased);
+    // Upkeep and a running pipeline both come here, and must not do the same work side by side.
+    await this.rebuilds.add(() => rebuildViews(this, work, leavesLeased));
     await this.sides.settle();
   }
 

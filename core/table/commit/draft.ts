@@ -20,7 +20,7 @@ export interface SnapshotChange {
   /** Data or delete files. The commit is `fenced` unless all of them are live. */
   removed?: readonly DataFile[];
   /** The data sequence number of the added files, if they are to count as older than this snapshot. */
-  dataSequenceNumber?: number;
+  dataSequenceNumber?: number | ((file: DataFile) => number);
   summary?: Properties;
   /** For the manifest list's header. Pairs that start with `varve.` pass on to later snapshots until set to undefined. */
   header?: Readonly<Record<string, string | undefined>>;

@@ -82,10 +82,11 @@ export class SnapshotWriter {
   async #add(state: TableState, { added = [], dataSequenceNumber }: SnapshotChange): Promise<NewManifest[]> {
     const manifests: NewManifest[] = [];
     for (const files of Map.groupBy(added, (file) => `${file.specId} ${file.content === 'data'}`).values()) {
-      const key = JSON.stringify(['add', dataSequenceNumber, files.map(({ location }) => location)]);
       const entries = files.map((file): NewEntry => {
-        return { status: 'added', snapshotId: this.#snapshotId, sequenceNumber: dataSequenceNumber, file };
+        const sequenceNumber = typeof dataSequenceNumber === 'function' ? dataSequenceNumber(file) : dataSequenceNumber;
+        return { status: 'added', snapshotId: this.#snapshotId, sequenceNumber, file };
       });
+      const key = JSON.stringify(['add', entries.map(({ file, sequenceNumber }) => [file.location, sequenceNumber])]);
       manifests.push(...(await this.#writeOnce(state, key, async () => entries)));
     }
     return manifests;

@@ -1,6 +1,7 @@
 import type { Field } from '../../../core/columns/types.ts';
 import { VarveError } from '../../../core/errors.ts';
 import { judge } from '../../../core/expression/judge.ts';
+import { retry } from '../../../core/retry.ts';
 import type { FileWithDeletes } from '../../../core/table/deletes.ts';
 import type { DataFile, TableLayout } from '../../../core/table/layout.ts';
 import { Lease } from '../../../core/table/lease.ts';
@@ -12,6 +13,7 @@ import { runFileTask, tableFilesOf, type Count, type EditInput } from './file-ta
 import { checkRowCount } from './write-rows.ts';
 
 const MAX_ROUNDS = 20;
+const READ_ATTEMPTS = 4;
 /** A route lacks the columns for which its rows had no value. They read as null under ids that no file has. */
 const FIRST_UNUSED_ID = 2 ** 30;
 
@@ -32,6 +34,8 @@ export interface Swap {
   matches: readonly Match[];
   removed: readonly DataFile[];
   added: readonly DataFile[];
+  /** By added file, the one that it was made from. */
+  origins: ReadonlyMap<DataFile, DataFile>;
 }
 
 export interface EditSteps {
@@ -90,13 +94,16 @@ export class RowEditor {
   async commit({ prepare, apply }: EditSteps): Promise<Swap> {
     const { table } = this;
     const lease = new Lease(table);
+    const patiently = <T>(step: () => Promise<T>): Promise<T> =>
+      retry(table.runtime, { attempts: READ_ATTEMPTS, signal: this.work.signal }, step);
     try {
       for (let round = 0; round < MAX_ROUNDS; round++) {
-        const state = await table.refresh();
-        const matches = await this.findMatches(state);
+        const state = await patiently(() => table.refresh());
+        const matches = await patiently(() => this.findMatches(state));
         if (round > 0 || prepare || matches.some(({ isDropped }) => !isDropped)) await lease.take();
         await prepare?.();
-        const swap = { matches, removed: matches.map(({ file }) => file), added: await this.rewrite(state, matches) };
+        const origins = await this.rewrite(state, matches);
+        const swap = { matches, origins, removed: matches.map(({ file }) => file), added: [...origins.keys()] };
         const land = async (draft: Draft): Promise<boolean> => {
           if (!hasOnlyGrown(state, draft.base)) return false;
           await apply(draft, swap);
@@ -113,14 +120,16 @@ export class RowEditor {
     }
   }
 
-  private async rewrite(state: TableState, matches: readonly Match[]): Promise<DataFile[]> {
+  private async rewrite(state: TableState, matches: readonly Match[]): Promise<Swap['origins']> {
     const kept = matches.filter(({ isDropped }) => !isDropped);
     await this.runOnNew('editFile', state, kept, this.outputs);
-    return kept.flatMap((match) => {
+    const origins = new Map<DataFile, DataFile>();
+    for (const match of kept) {
       const files = this.outputs.get(keyOf(match))!;
       checkRowCount(files, match.rowCount - (this.edit.set ? 0 : match.matchCount));
-      return files;
-    });
+      for (const file of files) origins.set(file, match.file);
+    }
+    return origins;
   }
 
   private async runOnNew<Output>(

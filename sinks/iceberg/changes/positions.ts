@@ -2,6 +2,7 @@ import { VarveError } from '../../../core/errors.ts';
 import { findMisfits } from '../../../core/pipeline/misfit.ts';
 import type { Position } from '../../../core/pipeline/position.ts';
 import type { Enumerator } from '../../../core/pipeline/source.ts';
+import { namedAtMs } from '../../../core/table/names.ts';
 import { POSITION_PREFIX, type Properties } from '../../../core/table/properties.ts';
 import type { Snapshot, Table, TableState } from '../../../core/table/table.ts';
 import { readPosition, REJECTS_SPLIT_ID, type StoredPosition } from '../stored-position.ts';
@@ -20,15 +21,16 @@ export async function positionsIn(table: Table, pairs: Properties): Promise<Posi
 
 /** Where the snapshot's rows end. Undefined if that is lost, behind another engine's commits. */
 export async function positionsAt(table: Table, state: TableState, snapshot: Snapshot): Promise<Positions | undefined> {
-  // Another engine's snapshot has no copy, and so neither has the next of varve's, but for the pipeline that made it.
-  const wanted = await positionsIn(table, state.properties);
   const found: Positions = new Map();
   let isComplete = false;
+  let wasHandedOn = false;
   for (const ancestor of state.ancestors(snapshot)) {
-    const header = await table.headerOf(ancestor);
+    // Each of varve's snapshots hands all copies on. Only behind another engine's is there more to find.
+    const isOwn = namedAtMs(ancestor.manifestList) !== undefined;
+    const header = isOwn && !wasHandedOn ? await table.headerOf(ancestor) : {};
     for (const [name, stored] of await positionsIn(table, header)) if (!found.has(name)) found.set(name, stored);
     isComplete = found.size > 0 || ancestor.parentId === undefined;
-    if ([...wanted].every(([name, stored]) => positionOf(found, name, stored))) break;
+    wasHandedOn = isOwn;
   }
   for (const { formerNames } of [...found.values()]) for (const name of formerNames) found.delete(name);
   return isComplete ? found : undefined;
@@ -40,24 +42,30 @@ export function positionOf(earlier: Positions, name: string, now: StoredPosition
 }
 
 /**
- * The position to read again from. A split that was first read among the undone commits goes back to where it started,
+ * The position to read again from. A split that was first read after the target goes back to where it started,
  * which under `start_from: latest` is not its beginning.
  */
 export async function rewoundPosition(
   table: Table,
+  state: TableState,
   names: readonly string[],
   atTarget: Position,
   now: Position,
-  undone: readonly Snapshot[],
+  target: Snapshot,
 ): Promise<Position> {
   const position = new Map(atTarget);
-  for (const snapshot of undone.toReversed()) {
+  // Those that an earlier rollback undid count too, since the start was committed only once.
+  const bySequence = new Map(state.snapshots.map((snapshot) => [snapshot.sequenceNumber, snapshot]));
+  for (let number = target.sequenceNumber + 1; bySequence.has(number); number++) {
+    const snapshot = bySequence.get(number)!;
     if (now.keys().every((id) => position.has(id))) break;
     if (!names.includes(snapshot.summary[PIPELINE_KEY])) continue;
     const found = await positionsIn(table, await table.headerOf(snapshot));
     for (const [id, start] of names.flatMap((name) => [...(found.get(name)?.position ?? [])]))
       if (!position.has(id)) position.set(id, start);
   }
+  // History no longer says where these started, so the source must have all of them.
+  for (const [id, { identity }] of now) if (!position.has(id)) position.set(id, { identity, next: 0 });
   return position;
 }
 

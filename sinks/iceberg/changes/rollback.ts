@@ -124,7 +124,7 @@ class RollbackPlanner {
       throw refusal(cause, 'roll back to a later snapshot, or use `varve delete`');
     }
     refuseRebuiltColumns(main.name, state, [target, ...undone]);
-    const { positions, undonePipelines } = await this.planPositions(state, target, isAncestor ? undone : []);
+    const { positions, undonePipelines } = await this.planPositions(state, target);
     const kept = await this.undo.keptOf(main, undone);
     const wasUndone = !isAncestor && undone.length < line.length;
     const debts = await this.planSides(target, wasUndone, undonePipelines);
@@ -149,7 +149,6 @@ class RollbackPlanner {
   private async planPositions(
     state: TableState,
     target: Snapshot,
-    undone: readonly Snapshot[],
   ): Promise<{ positions: Positions; undonePipelines: string[] }> {
     const { main } = this.family;
     const { only, position: choice } = this.request;
@@ -166,10 +165,11 @@ class RollbackPlanner {
       const then = earlier && positionOf(earlier, name, now);
       const rewound = await rewoundPosition(
         main,
+        state,
         [name, ...now.formerNames],
         then?.position ?? new Map(),
         now.position,
-        undone,
+        target,
       );
       const isAhead = [...rewound].some(([id, { identity, next }]) => {
         return now.position.get(id)?.identity === identity && next > now.position.get(id)!.next;

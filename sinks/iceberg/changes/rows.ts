@@ -1,11 +1,13 @@
 import { VarveError } from '../../../core/errors.ts';
 import { sumOf } from '../../../core/sum.ts';
-import type { Table } from '../../../core/table/table.ts';
+import type { DataFile } from '../../../core/table/layout.ts';
+import type { Draft, Table } from '../../../core/table/table.ts';
 import type { Family, Work } from '../family.ts';
+import { MAIN_TABLE_KEY } from '../side-tables.ts';
 import { refuseIfView } from '../views/list.ts';
 import { oweRebuilds } from '../views/region.ts';
 import { CompiledEdit, type Edit } from './edit.ts';
-import { RowEditor, type Match } from './editor.ts';
+import { RowEditor, type Match, type Swap } from './editor.ts';
 import { CHANGE_KEY } from './marks.ts';
 
 export interface EditReport {
@@ -48,17 +50,34 @@ export async function editTable(
   const editor = new RowEditor(family, table, edit, work);
   if (dryRun) return reportOf(table, await editor.findMatches(table.state));
   const swap = await editor.commit({
-    async apply(draft, { matches, removed, added }) {
+    async apply(draft, { matches, removed, added, origins }) {
       if (matches.length === 0) return;
       // The condition is not kept, since it may name the very person who is being erased.
       const summary = { [CHANGE_KEY]: change, 'varve.changed-rows': String(reportOf(table, matches).rowCount) };
-      draft.addSnapshot({ operation: added.length > 0 ? 'overwrite' : 'delete', added, removed, summary });
+      const dataSequenceNumber = holdsRejects(table) ? await sequenceNumbersOf(table, draft, origins) : undefined;
+      const operation = added.length > 0 ? 'overwrite' : 'delete';
+      draft.addSnapshot({ operation, added, removed, summary, dataSequenceNumber });
       if (table !== family.main) return;
       await family.sides.owe(draft, []);
       await oweRebuilds(draft, table, [...removed, ...added]);
     },
   });
   return reportOf(table, swap.matches);
+}
+
+function holdsRejects(table: Table): boolean {
+  return MAIN_TABLE_KEY in table.properties && table.layout().fields.some(({ name }) => name === 'split_identity');
+}
+
+/** A reject's sequence number is its place in what `replay` reads. With a new one, it would be replayed a second time. */
+async function sequenceNumbersOf(
+  table: Table,
+  { base }: Draft,
+  origins: Swap['origins'],
+): Promise<(file: DataFile) => number> {
+  const live = await table.liveFiles(base.currentSnapshot);
+  const numbers = new Map(live.map(({ file, sequenceNumber }) => [file.location, sequenceNumber]));
+  return (file) => numbers.get(origins.get(file)!.location)!;
 }
 
 function reportOf({ name }: Table, matches: readonly Match[]): EditReport {

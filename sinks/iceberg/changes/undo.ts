@@ -61,11 +61,13 @@ export class Undo {
       throw refusal(`the history of ${table.name} does not reach back that far`, 'roll back to a later snapshot');
     const debt = { address: table.name, tableUuid: table.state.uuid };
     if (role === 'rejects') {
-      // Nothing rewrites rejects, and `replay` counts on the others staying as they are.
+      // Rejects keep their commit's sequence number for good, and `replay` counts on the others staying as they are.
       const own = undone.filter((snapshot) =>
         pipelinesOf(snapshot)?.some((name) => this.scope.only?.has(name) ?? true),
       );
-      const drops = (await this.filesAddedBy(table, own)).map(({ location }) => location);
+      const numbers = new Set(own.map(({ sequenceNumber }) => sequenceNumber));
+      const live = await table.liveFiles();
+      const drops = live.flatMap(({ file, sequenceNumber }) => (numbers.has(sequenceNumber) ? file.location : []));
       return drops.length > 0 ? { ...debt, files: [], drops } : undefined;
     }
     refuseRebuiltColumns(table.name, table.state, [...undone, ...(base ? [base] : [])]);
