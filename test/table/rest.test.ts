@@ -149,7 +149,7 @@ describe('behind a gateway', () => {
       }
       const token = headers.authorization?.replace('Bearer ', '');
       if (!valid.has(token!)) return json(401, { error: { message: `${token} is not valid` } });
-      if (url === '/v1/config?warehouse=main+lake') return json(200, { defaults: {}, overrides: { prefix: 'ws/7' } });
+      if (url === '/v1/config?warehouse=main%20lake') return json(200, { defaults: {}, overrides: { prefix: 'ws/7' } });
       return url.startsWith('/v1/ws/7/') ? forward({ url: url.replace('/ws/7', '') }) : json(404, {});
     };
     const { url, requests } = await startProxy(services.restUri, intercept);
