@@ -8,6 +8,7 @@ import type { FolderKeeper } from '../../core/table/folder/folder.ts';
 import type { SinkTable, TableSink } from '../../core/table/table-sink.ts';
 import { Table, type Draft } from '../../core/table/table.ts';
 import { MINUTE_MS } from '../../core/units.ts';
+import { answerWriter } from './answer.ts';
 import { fitTable, storedColumns, writeLearned, type Terms } from './columns.ts';
 import { Family, givenProperties, newProperties } from './family.ts';
 import { checkGeneration, generationOf } from './generation.ts';
@@ -23,7 +24,7 @@ import {
   writePosition,
 } from './stored-position.ts';
 import { declareViews } from './views/declare.ts';
-import { layoutOfView, readViews, refuseIfView } from './views/list.ts';
+import { refuseIfView } from './views/list.ts';
 import { raiseWatermark, readWatermark, summarizeWatermark } from './watermark.ts';
 
 const NO_COLUMNS: StoredColumns = { learned: [], columns: [] };
@@ -159,32 +160,8 @@ export class IcebergSink implements TableSink {
     await renamePipeline(await this.freshMain(), oldName, this.context.pipelineName);
   }
 
-  async answer(question: unknown): Promise<LayoutAnswer> {
-    const { output, fields } = question as LayoutQuestion;
-    const { main, sides } = this.opened!;
-    const answer = {
-      generation: generationOf(main.state),
-      settings: this.opened!.settingsOf(main),
-      lateAfterMs: this.context.lateAfterMs,
-    };
-    if (output.role === 'main') {
-      const { state } = await main.commit((draft) => fitTable(draft, main.name, fields, this.terms));
-      const views = await Promise.all(
-        readViews(state).map(async (view) => {
-          const table = await sides.openView(view);
-          return { layout: layoutOfView(view, table, state), s3: table.s3, where: view.where };
-        }),
-      );
-      return { ...answer, generation: generationOf(state), layout: state.layout(), s3: main.s3, views };
-    }
-    if (output.role === 'route' && !(await sides.admit(output.suffix))) {
-      const message = `there are ${this.options.route!.max_tables} routes, which is max_tables: rows for others go to ${main.name}`;
-      this.context.emit({ type: 'noted', level: 'warn', message });
-      return { ...answer, layout: undefined, onlyRoutes: await sides.routes(main.state) };
-    }
-    const terms = output.role === 'route' ? this.terms : { partitionBy: undefined, sortBy: undefined };
-    const table = await sides.fit(output, fields, terms, newProperties(this.options, this.context));
-    return { ...answer, layout: table.layout(), s3: table.s3 };
+  answer(question: unknown): Promise<LayoutAnswer> {
+    return answerWriter(this.opened!, question as LayoutQuestion, this.terms);
   }
 
   async tables(): Promise<SinkTable[]> {

@@ -90,7 +90,7 @@ test('DuckDB and PyIceberg agree after each command, and about the past', async 
   });
 
   expect((await space.json('views', 'logs')).views).toMatchObject([{ status: 'up to date', sortBy: 'host' }]);
-  const cloneTag = (await space.json('tag', 'logs')).tags.find(({ clone }) => clone === tables.cloned);
+  const cloneTag = (await space.json('tag', 'logs')).tags.find(({ clone }) => clone?.endsWith(tables.cloned));
   expect(await space.varve('tag', 'logs', 'drop', cloneTag.name)).toMatchObject({
     code: 2,
     stderr: expect.stringContaining('--force'),

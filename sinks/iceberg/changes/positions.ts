@@ -32,7 +32,7 @@ export async function positionsAt(table: Table, state: TableState, snapshot: Sna
     isComplete = found.size > 0 || ancestor.parentId === undefined;
     wasHandedOn = isOwn;
   }
-  for (const { formerNames } of [...found.values()]) for (const name of formerNames) found.delete(name);
+  for (const { formerNames } of found.values()) for (const name of formerNames) found.delete(name);
   return isComplete ? found : undefined;
 }
 
