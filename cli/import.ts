@@ -26,6 +26,7 @@ interface Flags {
   partitionBy?: string;
   sortBy?: string;
   ignoreFolders?: boolean;
+  allowUnusualTypes?: boolean;
   takeOver?: string;
   trustOffsets?: boolean;
   dryRun?: boolean;
@@ -38,6 +39,7 @@ export function define(command: Command): void {
     .option('--partition-by <terms>', "for a new table, such as 'day(ts)'; by default the pipeline's, or the folders'")
     .option('--sort-by <terms>', "for a new table: the order that compaction gives it; by default the pipeline's")
     .option('--ignore-folders', 'make no columns of values that only folder names hold')
+    .option('--allow-unusual-types', 'take nanosecond times and unsigned numbers, which Spark misreads')
     .option('--take-over <group>', "start the pipeline where a stopped Confluent S3 sink's consumer group stands")
     .option('--trust-offsets', 'with --take-over: accept files with fewer rows than Kafka has records')
     .option('--dry-run', 'check and count, and change nothing')
@@ -111,6 +113,7 @@ async function requestOf(
     partitionBy: given.partitionBy ?? options.partition_by,
     sortBy: given.sortBy ?? options.sort_by,
     ignoreFolders: flags.ignoreFolders,
+    allowUnusualTypes: flags.allowUnusualTypes,
     onAdded: oweRebuilds,
     dryRun: flags.dryRun,
   };

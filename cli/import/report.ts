@@ -16,7 +16,7 @@ interface Circumstances {
 }
 
 export function present(output: Output, report: ImportReport, { target, dryRun, offsets }: Circumstances): void {
-  const { layout, added, importedBefore, leftOut, ignored, unusualColumns } = report;
+  const { layout, added, importedBefore, leftOut, ignored } = report;
   const result = {
     dryRun,
     filesAdded: added.length,
@@ -27,7 +27,6 @@ export function present(output: Output, report: ImportReport, { target, dryRun, 
     importedBefore,
     leftOut,
     ignored,
-    unusualColumns,
     takenOverAt: offsets && Object.fromEntries(offsets),
   };
   const files = (count: number): string => formatCount(count, 'file');
@@ -43,8 +42,6 @@ export function present(output: Output, report: ImportReport, { target, dryRun, 
     offsets && `The pipeline takes over at ${Array.from(offsets, ([id, next]) => `${id} offset ${next}`).join(', ')}.`,
     looksLikeConnector &&
       "These look like Kafka Connect's files. Without --take-over, a pipeline on their topic stores their records again.",
-    unusualColumns.length > 0 &&
-      `Other engines may refuse or misread ${unusualColumns.join(', ')} until the files are compacted.`,
     dryRun
       ? 'Nothing was changed.'
       : added.length > 0 && `The files must stay where they are. Next: varve compact ${shellWord(target)} --full`,

@@ -205,6 +205,17 @@ test.each<[string, Record<string, Uint8Array>, RegExp]>([
   expect(await find()).toBeUndefined();
 });
 
+test('nanosecond times, which Spark would misread, are taken only when asked for', async () => {
+  const hex = await python(`
+    import io, pyarrow as pa, pyarrow.parquet as pq
+    pq.write_table(pa.table({"ts": pa.array([5000], pa.timestamp("ns"))}), file := io.BytesIO())
+    result = file.getvalue().hex()`);
+  const { run, rows } = await lake({ 'a.parquet': Buffer.from(hex, 'hex') });
+  await expect(run()).rejects.toThrow(/a.parquet: other engines would misread ts/);
+  await run({ allowUnusualTypes: true });
+  expect(await rows()).toEqual([{ ts: 5n }]);
+});
+
 test('a file that has changed since its import, and a table inside the folder, are refused', async () => {
   const { run, put } = await lake({ 'a.parquet': ids(1) });
   await run();

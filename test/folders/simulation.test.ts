@@ -110,7 +110,10 @@ class FolderWorld extends World {
     const [reached, go] = [Promise.withResolvers<string>(), Promise.withResolvers<void>()];
     const { copy } = machine.store;
     machine.store.copy = async (from: string, to: string) => {
-      if (matches(from, to)) (reached.resolve(to), await go.promise);
+      if (matches(from, to)) {
+        reached.resolve(to);
+        await go.promise;
+      }
       return copy(from, to);
     };
     return { reached: reached.promise, go: go.resolve };
@@ -147,7 +150,10 @@ describe.each([
         machine.store.copy = (from: string, to: string) => {
           const roll = world.faults.loseReply ? dice.random() : 1;
           if (roll < 0.02) machine.kill();
-          else if (roll < 0.06) (machine.freeze(), clock.after(dice.below(20_000), () => machine.thaw()));
+          else if (roll < 0.06) {
+            machine.freeze();
+            clock.after(dice.below(20_000), () => machine.thaw());
+          }
           strikes += Number(roll < 0.06);
           return machine.gated(() => copy(from, to));
         };
@@ -206,7 +212,10 @@ test('a replica that thaws late does not bring back a file that compaction has r
 
 test('upkeep removes a file that a slow copy brought back, and in time all hidden files', async () => {
   const world = new FolderWorld(1, 1, { partition_by: [] });
-  for (let run = 0; run < 2; run++) (world.produce('events/0', 3), await world.runToEnd());
+  for (let run = 0; run < 2; run++) {
+    world.produce('events/0', 3);
+    await world.runToEnd();
+  }
   const [first] = await world.list();
   const bytes = (await world.store.read(first))!;
   const replica = await world.start({ settings: { ...world.settings, compaction: EVERY_FEW_SECONDS } });
@@ -237,7 +246,10 @@ test('a service leaves the files alone unless it is given a schedule', async () 
   const world = new FolderWorld(1, 1, { partition_by: [], commit_every: '1m' }, { max_depth: 1, quiet_after: '1s' });
   world.clock.nowMs += 12 * 60_000;
   await world.start();
-  for (let minute = 0; minute < 4; minute++) (world.produce('events/0', 3), await world.clock.pass(60_000));
+  for (let minute = 0; minute < 4; minute++) {
+    world.produce('events/0', 3);
+    await world.clock.pass(60_000);
+  }
   expect(world.events.filter(({ type }) => type === 'roundEnded')).toEqual([]);
   expect((await world.list()).length).toBeGreaterThan(2);
 });

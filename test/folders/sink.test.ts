@@ -103,7 +103,7 @@ test('DuckDB, pyarrow and Spark read every value back from the folders, on a dis
 
 const record = (id: number, extra = {}) => ({
   id,
-  ts: `2026-01-0${1 + (id % 2)}T10:00:00Z`,
+  ts: `2020-01-0${1 + (id % 2)}T10:00:00Z`,
   city: 'Oslo',
   n: id,
   ...extra,
@@ -118,8 +118,8 @@ test('commands that change rows reach the folder, and rejects stay out of it', a
   const scan = (...args: string[]) => json('scan', ...args, '--columns', 'id,city');
   await json('run', 'p.json');
   expect(globSync('day=*/city=*', { cwd: path('out') }).sort()).toEqual([
-    'day=2026-01-01/city=Oslo',
-    'day=2026-01-02/city=Oslo',
+    'day=2020-01-01/city=Oslo',
+    'day=2020-01-02/city=Oslo',
   ]);
   expect(await listed()).toEqual([
     [0, 0],
@@ -144,6 +144,10 @@ test('commands that change rows reach the folder, and rejects stay out of it', a
   const [inspected, position] = await Promise.all([varve('inspect', 'out'), json('position', 'p.json')]);
   expect(inspected).toMatchObject({ code: 0, stdout: expect.stringMatching(/Rows +3\n/) });
   expect(position.splits[0].next).toBe(position.splits[0].end);
+
+  write('p.json', pipeline({ retain: '1d' }, { n: 'long' }));
+  await json('compact', 'p.json');
+  expect(await listed()).toEqual([]);
 });
 
 test('what a folder cannot follow is refused by name, and changes nothing', async () => {
@@ -186,7 +190,7 @@ test('a field named as a folder goes to _rest, and values that no name can hold 
   await json('run', 'p.json');
   write('in/2.jsonl', jsonLines(cities.map((city, index) => record(2 + 2 * index, { city, day: 'Monday', DAY: 1 }))));
   await json('run', 'p.json');
-  expect(readdirSync(path('out/day=2026-01-01')).sort()).toEqual([
+  expect(readdirSync(path('out/day=2020-01-01')).sort()).toEqual([
     'city=Oslo',
     'city=__HIVE_DEFAULT_PARTITION__',
     ...Array(2).fill(expect.stringMatching(/^city=(é%2F)+é?~[0-9a-f]{16}$/)),

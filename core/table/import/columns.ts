@@ -44,6 +44,15 @@ export function mergeColumns(state: TableState, files: readonly SurveyedFile[]):
   return fields;
 }
 
+/** Spark, for one, takes nanoseconds for microseconds, and says nothing. */
+export function refuseUnusual({ location, unusualColumn }: SurveyedFile): void {
+  if (unusualColumn === undefined) return;
+  const cause = `other engines would misread ${unusualColumn}, as Iceberg has no times in that unit, unsigned numbers or half floats`;
+  throw new VarveError('config', `cannot import ${location}: ${cause}`, {
+    fix: `${COPY_INSTEAD}, or add --allow-unusual-types if your readers take them`,
+  });
+}
+
 /** The keys on a file's path for which it has no column. Where it has one, its own values count. */
 export function keysOnlyInNames({ folderValues, fields }: SurveyedFile): string[] {
   const isColumn = (key: string): boolean => fields.some(({ name }) => name.toLowerCase() === key.toLowerCase());

@@ -14,7 +14,7 @@ import { NAME_MAPPING, type Properties } from '../properties.ts';
 import { TableState } from '../state.ts';
 import type { Table } from '../table.ts';
 import { buildSortOrder, buildSpec } from '../terms.ts';
-import { mergeColumns } from './columns.ts';
+import { mergeColumns, refuseUnusual } from './columns.ts';
 import { isPastTakeOver } from './connector-files.ts';
 import { findFiles, type FoundFile } from './find.ts';
 import { readLedger, writeLedger, type Ledger } from './ledger.ts';
@@ -35,6 +35,8 @@ export interface ImportRequest {
   sortBy?: readonly SortTerm[];
   /** Makes no columns of the values that only folder names hold. */
   ignoreFolders?: boolean;
+  /** Takes columns in forms that Iceberg does not have. */
+  allowUnusualTypes?: boolean;
   takeOver?: TakeOver;
   /** Adds to the commit what other tables are owed for these files. */
   onAdded?(draft: Draft, table: Table, files: readonly DataFile[]): Promise<void>;
@@ -59,7 +61,6 @@ export interface ImportReport {
   /** Files with records that the pipeline reads from the source. */
   leftOut: readonly string[];
   ignored: readonly string[];
-  unusualColumns: readonly string[];
 }
 
 /** Lists a folder's Parquet files in a table, where they lie. It is one commit, and adds no file that an earlier one has. */
@@ -82,13 +83,13 @@ export async function importFolder(request: ImportRequest): Promise<ImportReport
   const leftOut = late.map(({ location }) => location);
   const wanted = request.ignoreFolders ? fresh.map((file) => ({ ...file, folderValues: new Map() })) : fresh;
   const surveyed = await surveyFiles(store, wanted, request.onProgress);
+  if (!request.allowUnusualTypes) surveyed.forEach(refuseUnusual);
   const earlier = known.map(({ location }) => ({ location, ...ledger.files.get(canonicalLocation(location))! }));
   await takeOver?.check([...earlier, ...surveyed], leftOut);
 
   const trial = new Draft(state, 0n, runtime);
   const added = fitFiles(trial, surveyed, request);
-  const unusualColumns = [...new Set(surveyed.flatMap((file) => file.unusualColumn ?? []))];
-  const report = { layout: trial.layout(), added, importedBefore: known.length, leftOut, ignored, unusualColumns };
+  const report = { layout: trial.layout(), added, importedBefore: known.length, leftOut, ignored };
   if (request.dryRun || (added.length === 0 && !takeOver)) return report;
   const table = request.table ?? (await request.createTable());
   refuseOverlap(folder, table.location);
