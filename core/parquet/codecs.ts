@@ -4,6 +4,7 @@ import { viewOf } from '../columns/batch.ts';
 import { messageOf, VarveError } from '../errors.ts';
 import type { FileSettings } from '../table/layout.ts';
 import { formatBytes, GiB } from '../units.ts';
+import { runZlib } from '../zlib.ts';
 import { Codec, nameOf } from './format.ts';
 
 export const CODECS: Readonly<Record<FileSettings['compression'], number>> = {
@@ -36,11 +37,11 @@ export function compress(codec: number, bytes: Uint8Array, likelyShare = 1): Uin
   switch (codec) {
     case Codec.ZSTD:
       if (bytes.length <= MAX_BARE_BYTES) return bareZstdFrame(bytes);
-      return zlib.zstdCompressSync(bytes, { ...ZSTD_OPTIONS, pledgedSrcSize: bytes.length, chunkSize });
+      return runZlib(zlib.zstdCompressSync, bytes, { ...ZSTD_OPTIONS, pledgedSrcSize: bytes.length, chunkSize });
     case Codec.SNAPPY:
       return snappy().compressSync(bytes);
     case Codec.GZIP:
-      return zlib.gzipSync(bytes, { chunkSize });
+      return runZlib(zlib.gzipSync, bytes, { chunkSize });
     case Codec.LZ4_RAW:
       // The library puts the size in front of the block.
       return lz4().compressSync(bufferOf(bytes)).subarray(LZ4_SIZE_BYTES);
@@ -73,11 +74,11 @@ function expand(codec: number, bytes: Uint8Array, size: number): Uint8Array {
     case Codec.UNCOMPRESSED:
       return bytes;
     case Codec.ZSTD:
-      return zlib.zstdDecompressSync(bytes, bounded);
+      return runZlib(zlib.zstdDecompressSync, bytes, bounded);
     case Codec.GZIP:
-      return zlib.gunzipSync(bytes, bounded);
+      return runZlib(zlib.gunzipSync, bytes, bounded);
     case Codec.BROTLI:
-      return zlib.brotliDecompressSync(bytes, bounded);
+      return runZlib(zlib.brotliDecompressSync, bytes, bounded);
     case Codec.SNAPPY:
       if (snappySize(bytes) !== size) throw new Error('its two sizes differ');
       return snappy().uncompressSync(bytes, { asBuffer: true }) as Buffer;

@@ -1,3 +1,5 @@
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
 import { describe, expect, test } from 'vitest';
 import { CODECS, compress, decompress } from '../../core/parquet/codecs.ts';
 import { Codec, PageHeader } from '../../core/parquet/format.ts';
@@ -38,4 +40,16 @@ test("the older lz4 codec is read with Hadoop's framing or without", () => {
 test('an unknown codec and damaged metadata are named', () => {
   expect(() => decompress(Codec.LZO, page, 1)).toThrow('compressed with LZO');
   expect(() => decodeStruct(PageHeader, Uint8Array.of(0x15, 0, 0))).toThrow('uncompressed_page_size is missing');
+});
+
+test('dead pages are freed by a young collection', async () => {
+  const script = `
+    import { compress, decompress } from ${JSON.stringify(new URL('../../core/parquet/codecs.ts', import.meta.url))};
+    const page = new Uint8Array(2 ** 20);
+    for (let count = 0; count < 10; count++) decompress(${Codec.ZSTD}, compress(${Codec.ZSTD}, page), page.length);
+    gc({ type: 'minor' });
+    console.log(process.memoryUsage().arrayBuffers / page.length);`;
+  const flags = ['--expose-gc', '--no-concurrent-array-buffer-sweeping', '--input-type=module'];
+  const { stdout } = await promisify(execFile)(process.execPath, [...flags, '--eval', script]);
+  expect(Number.parseFloat(stdout)).toBeLessThan(10);
 });
