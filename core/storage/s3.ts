@@ -1,9 +1,10 @@
 import type { IncomingMessage } from 'node:http';
-import type { GetObjectOutput, StorageClass } from '@aws-sdk/client-s3';
+import type { StorageClass } from '@aws-sdk/client-s3';
 import { IDLE_TIMEOUT_MS, statusOf } from '../auth/aws.ts';
 import { VarveError } from '../errors.ts';
 import type { Runtime } from '../runtime.ts';
 import { S3Connection } from './s3-connection.ts';
+import { RangeRequests, type Download } from './s3-ranges.ts';
 import { S3Upload } from './s3-upload.ts';
 import type { ByteRange, ObjectInfo, ObjectStore, S3Settings } from './store.ts';
 
@@ -15,8 +16,9 @@ const BUCKET_URL = /^[^/]+\/\/[^/]+/;
 
 export function s3Store(runtime: Runtime, settings: S3Settings): ObjectStore {
   const connection = new S3Connection(runtime, settings);
+  const ranges = new RangeRequests(runtime);
   return {
-    read: (location, range) => read(connection, location, range),
+    read: (location, range) => read(connection, ranges, location, range),
     stat: (location) => stat(connection, location),
     create: (location, Body) =>
       connection.send('write', location, (s3, target) =>
@@ -42,12 +44,17 @@ export function s3Store(runtime: Runtime, settings: S3Settings): ObjectStore {
   };
 }
 
-async function read(connection: S3Connection, location: string, range?: ByteRange): Promise<Uint8Array | undefined> {
+async function read(
+  connection: S3Connection,
+  ranges: RangeRequests,
+  location: string,
+  range?: ByteRange,
+): Promise<Uint8Array | undefined> {
   // HTTP cannot spell an empty range, and a server answers a malformed one with the whole object.
   if (range && range.end <= range.start) return (await stat(connection, location)) && new Uint8Array();
   return connection.send('read', location, async (s3, target) => {
     try {
-      return await readBody(await s3.getObject({ ...target, Range: range && `bytes=${range.start}-${range.end - 1}` }));
+      return await readBody(await (range ? ranges.get(s3, target, range) : s3.getObject(target)));
     } catch (error) {
       return statusOf(error) === RANGE_NOT_SATISFIABLE ? new Uint8Array() : undefinedIfMissing(error);
     }
@@ -55,7 +62,7 @@ async function read(connection: S3Connection, location: string, range?: ByteRang
 }
 
 /** Copies each chunk once, into a buffer of the final size. */
-async function readBody({ Body, ContentLength }: GetObjectOutput): Promise<Uint8Array> {
+async function readBody({ Body, ContentLength }: Download): Promise<Uint8Array> {
   const body = Body as IncomingMessage;
   body.setTimeout(IDLE_TIMEOUT_MS, () => body.destroy(new Error('the download stalled')));
   if (ContentLength === undefined) return Buffer.concat(await body.toArray());

@@ -115,3 +115,26 @@ test('failures are sorted by what the caller can do, and hold no secret', async 
     message: expect.stringContaining(at),
   });
 });
+
+test("an object's ranges share one signature, until it is old or refused", async () => {
+  let nowMs = Date.now();
+  let refusals = 0;
+  const { url, requests } = await startProxy(services.s3Endpoint, (_, forward) =>
+    refusals-- > 0 ? s3Error(400, 'ExpiredToken') : forward(),
+  );
+  const store = openStore({ ...nodeRuntime(), now: () => nowMs }, { endpoint: url });
+  const [at, body] = [`${s3Location()}/file`, randomBytes(1000)];
+  await direct.put(at, body);
+  const signaturesAfterReading = async (start: number) => {
+    expect(await store.read(at, { start, end: start + 10 })).toEqual(body.subarray(start, start + 10));
+    return new Set(requests.map(({ headers }) => headers['amz-sdk-invocation-id'])).size;
+  };
+  expect(await signaturesAfterReading(0)).toBe(1);
+  expect(await signaturesAfterReading(500)).toBe(1);
+  refusals = 1;
+  expect(await signaturesAfterReading(20)).toBe(2);
+  nowMs += 61_000;
+  expect(await signaturesAfterReading(30)).toBe(3);
+  await direct.delete([at]);
+  expect(await store.read(at, { start: 0, end: 10 })).toBeUndefined();
+});
