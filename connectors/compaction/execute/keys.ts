@@ -1,5 +1,5 @@
 import type { ColumnBatch } from '../../../core/columns/batch.ts';
-import { rowComparator } from '../../../core/columns/sort.ts';
+import { partitionPoint, rowComparator, rowsUpTo } from '../../../core/columns/sort.ts';
 import type { Field } from '../../../core/columns/types.ts';
 import { columnOf, type Scalar } from '../../../core/columns/values.ts';
 import type { SortKey, SortOrder, TableLayout } from '../../../core/table/layout.ts';
@@ -36,11 +36,16 @@ export class MergeOrder implements SortOrder {
   }
 
   /** The rows that lie in the range, in their order. There must be a range. */
-  rowsInRange(batch: ColumnBatch): Int32Array {
+  rowsInRange(batch: ColumnBatch, isSorted = false): Int32Array {
     const [key] = sortColumnsOf({ keys: [this.rangeKey!] }, batch);
     const [fromOrder, toOrder] = [this.range!.from, this.range!.to].map((bound) => {
       return bound === undefined ? undefined : rowComparator([key], [{ ...key, column: columnOf(key.type, [bound]) }]);
     });
+    if (isSorted && this.keys[0] === this.rangeKey) {
+      const start = fromOrder ? partitionPoint(0, batch.length, (row) => fromOrder(row, 0) < 0) : 0;
+      const end = toOrder ? partitionPoint(start, batch.length, (row) => toOrder(row, 0) < 0) : batch.length;
+      return rowsUpTo(end).subarray(start);
+    }
     const rows = new Int32Array(batch.length);
     let count = 0;
     for (let row = 0; row < batch.length; row++) {

@@ -3,6 +3,7 @@ import { BatchBuffer } from '../../../core/columns/buffer.ts';
 import { sliceBatch } from '../../../core/columns/concat.ts';
 import { partitionPoint, rowComparator, RowSorter, type SortColumn } from '../../../core/columns/sort.ts';
 import type { Field } from '../../../core/columns/types.ts';
+import { MAX_PAGE_ROWS } from '../../../core/parquet/write/page-levels.ts';
 import { sortColumnsOf, sortKeyAt } from '../../../core/table/sort-keys.ts';
 import type { Key, MergeOrder } from './keys.ts';
 import type { OrderedRows } from './runs.ts';
@@ -41,11 +42,14 @@ export class Merger {
       const bound = cursors.reduce((least, cursor) => (order.compare(cursor.last, least.last) < 0 ? cursor : least));
       const others = cursors.filter((cursor) => cursor !== bound);
       const { batch, start } = bound;
-      if (gathered.length === 0 && others.every((other) => endBefore(other, bound) === other.start)) {
+      const isAlone = others.every((other) => endBefore(other, bound) === other.start);
+      if (gathered.length === 0 && isAlone) {
         yield { batch: start === 0 ? batch : sliceBatch(batch, start, batch.length) };
       } else {
         gathered.append(batch, start);
-        if (gathered.usedBytes >= this.gatherBytes || others.length === 0) {
+        // Once an overlap is behind it, a page's worth is enough: the batches that follow may then pass through.
+        const isPastOverlap = isAlone && gathered.length >= MAX_PAGE_ROWS;
+        if (gathered.usedBytes >= this.gatherBytes || isPastOverlap || others.length === 0) {
           for (const other of others) this.gatherUpTo(other, endBefore(other, bound));
           const view = gathered.view();
           yield { batch: view, rows: this.sorter.sort(sortColumnsOf(order, view), view.length) };

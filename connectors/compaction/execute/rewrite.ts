@@ -18,7 +18,9 @@ import { Output } from './output.ts';
 import { mergeChains } from './passes.ts';
 import { stretchesOf } from './runs.ts';
 import { sortIntoRuns } from './sorting.ts';
+import { SpillFolder } from './spill-folder.ts';
 import { Spiller } from './spill.ts';
+import { Stager } from './staging.ts';
 import type { RewriteInput, RewriteOutput } from './types.ts';
 
 export const REWRITE_MODULE_URL = import.meta.url;
@@ -31,7 +33,9 @@ export const rewriteFiles: Task<RewriteInput, RewriteOutput> = async (input, con
   const job = jobOf(input, context);
   const { runtime, layout, settings, partition, budget } = job;
   const store = folderStore(runtime.store(input.s3), () => layout.folder);
-  const found = await surveyFiles(job, { store, specs: input.specs, nameMapping: input.nameMapping }, input);
+  const folder = new SpillFolder(job, store, input.spill);
+  const stager = new Stager(store, folder, job.pause);
+  const found = await surveyFiles(job, stager, input);
   const rowsRead = sumOf(found, (rows) => rows.rowsRead);
   const rowsDeleted = sumOf(found, (rows) => rows.rowsDeleted);
   const footers = found.filter((rows) => rows.rowsRead > 0).map((rows) => rows.metadata);
@@ -45,7 +49,7 @@ export const rewriteFiles: Task<RewriteInput, RewriteOutput> = async (input, con
     run: input.run,
     footerMetadata: () => metadata,
   });
-  const spiller = new Spiller(job, store, input.spill);
+  const spiller = new Spiller(job, folder);
   let rowsDone = rowsDeleted;
   let rowGroupsCopied = 0;
   const advance = (rowCount: number): Promise<void> => {
@@ -80,7 +84,8 @@ export const rewriteFiles: Task<RewriteInput, RewriteOutput> = async (input, con
     await output.discard();
     throw error;
   } finally {
-    await spiller.close();
+    await stager.stop();
+    await folder.close();
   }
 };
 
@@ -111,9 +116,10 @@ function sharedPartitionOf({ layout: { spec }, files }: RewriteInput): Partition
   return keys.size === 1 && !keys.has(undefined) ? files[0].file.partition : undefined;
 }
 
-async function surveyFiles(job: Job, table: TableFiles, { files }: RewriteInput): Promise<FileRows[]> {
+async function surveyFiles(job: Job, stager: Stager, { files, specs, nameMapping }: RewriteInput): Promise<FileRows[]> {
+  const table: TableFiles = { store: stager.store, specs, nameMapping };
   const deleted = await findDeletedRows(table, files, job.budget.deleteBytes);
-  const inputs = new Inputs(job, table);
+  const inputs = new Inputs(job, table, stager);
   const concurrency = Math.min(Math.ceil(job.budget.readBytes / SURVEY_BYTES_PER_FILE), MAX_SURVEYS_AT_ONCE);
   const queue = new PQueue({ concurrency });
   try {

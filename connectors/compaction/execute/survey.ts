@@ -42,11 +42,12 @@ export async function surveyRowGroup(
   const firstPosition = reader.firstPositionOf(index);
   let start = 0;
   for await (const stored of reader.readRowGroup(index, order.fields, SURVEY_SIZES)) {
-    const chosen = order.range && order.rowsInRange(stored);
+    const isSorted = isInOrder(order, stored);
+    const chosen = order.range && order.rowsInRange(stored, isSorted);
     const batch = chosen && chosen.length < stored.length ? takeBatch(stored, chosen) : stored;
     const rowAt = (at: number): number => start + (chosen ? chosen[at] : at);
     if (batch.length > 0) {
-      followOrder(job, survey, batch);
+      followOrder(job, survey, batch, isSorted || isInOrder(order, batch));
       if (survey.rowCount === 0) survey.rows.start = rowAt(0);
       survey.rows.end = rowAt(batch.length - 1) + 1;
       survey.rowCount += batch.length;
@@ -59,11 +60,11 @@ export async function surveyRowGroup(
   return survey;
 }
 
-function followOrder({ order }: Job, survey: Survey, batch: ColumnBatch): void {
+function followOrder({ order }: Job, survey: Survey, batch: ColumnBatch, isSorted: boolean): void {
   const { ends, rowCount } = survey;
   const [first, last] = [0, batch.length - 1].map((row) => sortKeyAt(order, batch, row));
   const followsOn = ends ? order.compare(ends.last, first) <= 0 : rowCount === 0;
-  survey.ends = followsOn && isInOrder(order, batch) ? { first: ends?.first ?? first, last } : undefined;
+  survey.ends = followsOn && isSorted ? { first: ends?.first ?? first, last } : undefined;
 }
 
 /** Bounds only ever rule a row group out. If they lie, rows go missing from all ranges, and the row count shows it. */

@@ -3,10 +3,10 @@ import { readFileSync } from 'node:fs';
 import { deserialize } from 'node:v8';
 import { rewriteFiles } from '../../../connectors/compaction/execute/rewrite.ts';
 import { nodeRuntime } from '../../../core/node-runtime.ts';
-import { allowGarbageLimits, garbageLimiter } from '../../../core/pipeline/garbage.ts';
+import { garbageLimiter, takeOverCollection } from '../../../core/pipeline/garbage.ts';
 
 const { input, memoryBytes, heapBytes } = deserialize(readFileSync(process.argv[2]));
-allowGarbageLimits();
+takeOverCollection(Infinity);
 const limitGarbage = garbageLimiter(memoryBytes + heapBytes);
 const runtime = nodeRuntime();
 const { breathe } = runtime;

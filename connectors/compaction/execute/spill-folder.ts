@@ -1,0 +1,80 @@
+import { VarveError } from '../../../core/errors.ts';
+import { joinLocation } from '../../../core/storage/locations.ts';
+import type { ObjectStore } from '../../../core/storage/store.ts';
+import { sumOf } from '../../../core/sum.ts';
+import type { TableLayout } from '../../../core/table/layout.ts';
+import { namedAtMs, newDataFileLocation } from '../../../core/table/names.ts';
+import { DAY_MS, formatBytes } from '../../../core/units.ts';
+import type { Job } from './job.ts';
+import type { Spill } from './types.ts';
+
+/** By now, a file's task has surely been killed. */
+const STALE_MS = 3 * DAY_MS;
+
+/** The files that one task keeps on disk. */
+export class SpillFolder {
+  readonly store: ObjectStore;
+  /** The table's fields, in this folder, with no partitions and no order. */
+  readonly layout: TableLayout;
+  readonly maxBytes: number;
+  private readonly job: Job;
+  private readonly folder: string;
+  private readonly sizes = new Map<string, number>();
+  private swept: Promise<void> | undefined;
+
+  constructor(job: Job, store: ObjectStore, { folder, maxBytes }: Spill) {
+    this.job = job;
+    this.folder = folder;
+    this.maxBytes = maxBytes;
+    // Other users share the temporary folder.
+    this.store = { ...store, upload: (location) => store.upload(location, { isPrivate: true }) };
+    const dataLocation = joinLocation(folder, `varve-spill-${process.getuid?.() ?? 0}`);
+    this.layout = {
+      ...job.layout,
+      dataLocation,
+      folder: undefined,
+      spec: { id: 0, fields: [] },
+      order: { id: 0, keys: [] },
+    };
+  }
+
+  get usedBytes(): number {
+    return sumOf([...this.sizes.values()], Number);
+  }
+
+  newLocation(): string {
+    return newDataFileLocation(this.layout, '', this.job.runtime);
+  }
+
+  /** Throws once the files pass the limit. */
+  add(location: string, sizeBytes: number): void {
+    this.sizes.set(location, sizeBytes);
+    if (this.usedBytes <= this.maxBytes) return;
+    const cause = `a compaction task needs more than its ${formatBytes(this.maxBytes)} of disk in ${this.folder}`;
+    throw new VarveError('denied', cause, { fix: 'raise limits.spill_size' });
+  }
+
+  async remove(location: string): Promise<void> {
+    await this.store.delete([location]);
+    this.sizes.delete(location);
+  }
+
+  /** Removes what killed tasks left behind. Call it before writing. */
+  sweep(): Promise<void> {
+    return (this.swept ??= this.removeStale());
+  }
+
+  /** Never throws: what stays behind is removed by a later task. */
+  async close(): Promise<void> {
+    await this.store.delete([...this.sizes.keys()]).catch(() => {});
+  }
+
+  private async removeStale(): Promise<void> {
+    const prefix = `${this.layout.dataLocation}/`;
+    const isStale = (location: string): boolean =>
+      (namedAtMs(location) ?? Infinity) < this.job.runtime.now() - STALE_MS;
+    const found = await Array.fromAsync(this.store.list(prefix), ({ location }) => location);
+    await this.store.delete(found.filter(isStale));
+    await this.store.abortUploads(prefix, isStale);
+  }
+}
