@@ -36,6 +36,8 @@ export type NumberColumn<Layout extends NumberLayout = NumberLayout> = {
 export interface ByteEntries {
   offsets: Int32Array;
   bytes: Uint8Array;
+  /** A hint that the batches to come will share these entries, as those of a Parquet chunk do. */
+  isDictionary?: boolean;
 }
 
 /**

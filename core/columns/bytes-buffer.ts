@@ -1,16 +1,21 @@
-import { viewOf, type BytesColumn } from './batch.ts';
+import { viewOf, type ByteEntries, type BytesColumn } from './batch.ts';
 import { ColumnBuffer, copyShifted } from './buffer-base.ts';
 import { copyBytes } from './copy.ts';
 import { grown } from './grow.ts';
 import { takeNumbers } from './take.ts';
 
 const MAX_RECENT_BITS = 14;
+/** A dictionary that has come twice in a row is worth copying whole, unless it is far larger than the rows. */
+const MAX_DICTIONARY_ENTRIES_PER_ROW = 3;
 
 export class BytesBuffer extends ColumnBuffer {
   private codes: Int32Array = new Int32Array(0);
   private offsets: Int32Array = new Int32Array(1);
   private bytes: Uint8Array = new Uint8Array(0);
   private entryCount = 0;
+  private lastSource: WeakRef<ByteEntries> | undefined;
+  /** Where the last source's entries start here, if all of them were copied. */
+  private lastFirstCode: number | undefined;
 
   override reserveTimes(factor: number): void {
     super.reserveTimes(factor);
@@ -23,20 +28,29 @@ export class BytesBuffer extends ColumnBuffer {
   }
 
   protected appendValues(column: BytesColumn, start: number, end: number): void {
+    const { codes, entries } = column;
+    const isRepeat = entries === this.lastSource?.deref();
+    if (!isRepeat) {
+      this.lastSource = entries.isDictionary ? new WeakRef(entries) : undefined;
+      this.lastFirstCode = undefined;
+    }
     // With more entries than rows, some are sure to be unused, as after a filter or in a slice.
-    if (column.entries.offsets.length - 1 > end - start) this.appendUsedEntries(column, start, end);
-    else this.appendAllEntries(column, start, end);
+    const mostEntries = (end - start) * (isRepeat ? MAX_DICTIONARY_ENTRIES_PER_ROW : 1);
+    if (entries.offsets.length - 1 <= mostEntries) this.lastFirstCode ??= this.appendAllEntries(entries);
+    if (this.lastFirstCode === undefined) this.appendUsedEntries(column, start, end);
+    else copyShifted(codes, start, end, this.codes, this.length, this.lastFirstCode);
   }
 
-  private appendAllEntries({ codes, entries }: BytesColumn, start: number, end: number): void {
-    const { entryCount, length } = this;
+  /** Returns the code of the first. */
+  private appendAllEntries(entries: ByteEntries): number {
+    const { entryCount } = this;
     const added = entries.offsets.length - 1;
     const bytes = entries.bytes.subarray(entries.offsets[0], entries.offsets[added]);
     const firstByte = this.reserveEntries(added, bytes.length);
     this.bytes.set(bytes, firstByte);
     copyShifted(entries.offsets, 1, added + 1, this.offsets, entryCount + 1, firstByte - entries.offsets[0]);
-    copyShifted(codes, start, end, this.codes, length, entryCount);
     this.entryCount += added;
+    return entryCount;
   }
 
   private appendUsedEntries({ codes, entries, validity }: BytesColumn, start: number, end: number): void {
@@ -67,6 +81,7 @@ export class BytesBuffer extends ColumnBuffer {
   /** Entries that are still used move down, in their order. */
   protected keepValues(rows: Int32Array, validity: Uint8Array | undefined): void {
     const { codes, offsets } = this;
+    this.lastFirstCode = undefined;
     const newCodes = new Int32Array(rows.length > 0 ? this.entryCount : 0);
     for (let index = 0; index < rows.length; index++) {
       if (!validity || validity[rows[index]]) newCodes[codes[rows[index]]] = 1;

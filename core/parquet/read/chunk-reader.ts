@@ -127,7 +127,9 @@ export class ChunkReader {
     const length = header.dictionary_page_header?.num_values;
     if (!isCount(length)) throw unreadable('its dictionary page is damaged');
     const bytes = decompress(this.meta.codec, body ?? (await fetch()), header.uncompressed_page_size);
-    return { values: valueDecoder(this.leaf, Encoding.PLAIN, bytes)(length), length };
+    const values = valueDecoder(this.leaf, Encoding.PLAIN, bytes)(length);
+    if (values.layout === 'bytes') values.entries.isDictionary = true;
+    return { values, length };
   }
 
   private readValues(count: number): Column {
