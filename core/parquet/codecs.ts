@@ -18,6 +18,10 @@ export const CODECS: Readonly<Record<FileSettings['compression'], number>> = {
 export const MAX_PAGE_BYTES = GiB;
 
 const ZSTD_OPTIONS = { params: { [zlib.constants.ZSTD_c_compressionLevel]: 1 } };
+/** A tiny table finds only near matches, and those cost fewer bits. It suits longs whose high bytes are alike. */
+const ZSTD_NEAR_OPTIONS = {
+  params: { ...ZSTD_OPTIONS.params, [zlib.constants.ZSTD_c_hashLog]: 6, [zlib.constants.ZSTD_c_minMatch]: 7 },
+};
 const SPARE_SHARE = 1 / 32;
 const MAX_BARE_BYTES = 64;
 const ZSTD_MAGIC = [0x28, 0xb5, 0x2f, 0xfd];
@@ -31,13 +35,17 @@ const snappy = (): typeof import('snappy') => require('snappy');
 const lz4 = (): typeof import('lz4-napi') => require('lz4-napi');
 
 /** The result shares no memory with `bytes`. A good guess at the share of them that it keeps makes for less garbage. */
-export function compress(codec: number, bytes: Uint8Array, likelyShare = 1): Uint8Array {
+export function compress(codec: number, bytes: Uint8Array, likelyShare = 1, looksNear = false): Uint8Array {
   // Output that fits one chunk is not copied again.
   const chunkSize = Math.ceil(bytes.length * (likelyShare + SPARE_SHARE)) + zlib.constants.Z_MIN_CHUNK;
   switch (codec) {
     case Codec.ZSTD:
       if (bytes.length <= MAX_BARE_BYTES) return bareZstdFrame(bytes);
-      return runZlib(zlib.zstdCompressSync, bytes, { ...ZSTD_OPTIONS, pledgedSrcSize: bytes.length, chunkSize });
+      return runZlib(zlib.zstdCompressSync, bytes, {
+        ...(looksNear ? ZSTD_NEAR_OPTIONS : ZSTD_OPTIONS),
+        pledgedSrcSize: bytes.length,
+        chunkSize,
+      });
     case Codec.SNAPPY:
       return snappy().compressSync(bytes);
     case Codec.GZIP:

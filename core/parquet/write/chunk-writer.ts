@@ -1,5 +1,5 @@
 import { compress } from '../codecs.ts';
-import { Encoding, PhysicalType, type EncodedChunk } from '../format.ts';
+import { Codec, Encoding, PhysicalType, type EncodedChunk } from '../format.ts';
 import type { Leaf } from '../schema.ts';
 import { BloomBuilder } from './bloom-builder.ts';
 import { BytesEncoder } from './byte-values.ts';
@@ -7,7 +7,7 @@ import { boundsOf, describeChunk } from './chunk-metadata.ts';
 import { bitWidthOf, writeHybrid } from './hybrid.ts';
 import { NumberEncoder } from './number-values.ts';
 import { MAX_PAGE_ROWS, pageEnd, splitLevels } from './page-levels.ts';
-import { dataPage, dictionaryPage, type DataPage, type PageFormat } from './pages.ts';
+import { dataPage, dictionaryPage, type DataPage, type Page, type PageFormat } from './pages.ts';
 import type { Scratch } from './scratch.ts';
 import type { LeafLevels } from './shred.ts';
 import { BooleanEncoder, type Dictionary, type ValueEncoder } from './values.ts';
@@ -22,6 +22,8 @@ export interface ChunkFormat extends PageFormat {
 
 /** A page of a sparse column says too little to judge a dictionary by. */
 const MIN_TRIAL_VALUES = 1000;
+/** A chunk of smaller pages is likely too short to repay a page that is compressed twice. */
+const MIN_CODEC_TRIAL_VALUES = 8000;
 /** With fewer distinct values than this, a short first page earns the dictionary a full page's trial. */
 const PROMISING_SHARE = 0.85;
 /** A dictionary compresses worse than plain values do, so it must start out ahead. */
@@ -53,6 +55,8 @@ export class ChunkWriter {
   private readonly pages: DataPage[] = [];
   private progress: Progress;
   private saved: Progress;
+  /** How pages without the dictionary are compressed. Undefined until a trial has decided. */
+  private looksNear: boolean | undefined;
 
   constructor(leaf: Leaf, format: ChunkFormat, scratch: Scratch) {
     this.leaf = leaf;
@@ -60,6 +64,8 @@ export class ChunkWriter {
     this.scratch = scratch;
     this.values = encoderFor(leaf, scratch);
     this.bloom = this.values.hashInto && format.bloomFields.has(leaf.field) ? new BloomBuilder() : undefined;
+    const hasPlainLongs = leaf.physicalType === PhysicalType.INT64 && !format.isModern;
+    this.looksNear = hasPlainLongs && format.codec === Codec.ZSTD ? undefined : false;
     this.saved = this.progress = {
       pageCount: 0,
       pageBytes: 0,
@@ -170,14 +176,25 @@ export class ChunkWriter {
         this.progress.hashCount = this.bloom.count;
       }
     }
-    const encoded = dataPage(this.leaf, page, { ...format, likelyShare: this.likelyShare }, scratch, () => {
+    const writeValues = (): number => {
       // Some readers take a plain page to mean that the dictionary was given up, so even a page of nulls keeps in step.
       if (indexes) return this.writeIndexes(indexes);
       return present.length > 0 ? values.write(format.isModern) : Encoding.PLAIN;
-    });
+    };
+    const encode = (looksNear: boolean): Page =>
+      dataPage(this.leaf, page, { ...format, likelyShare: this.likelyShare, looksNear }, scratch, writeValues);
+    const encoded = indexes ? encode(false) : this.smallerOf(encode, present.length);
     // After the writing, which has brought the values into the cache.
     const range = present.length > 0 ? values.range(indexes) : {};
     return { ...encoded, ...page.counts, bounds: boundsOf(range, this.leaf), nanCount: range.nanCount ?? 0 };
+  }
+
+  /** The first large page is compressed both ways, and those after it follow the winner. */
+  private smallerOf(encode: (looksNear: boolean) => Page, valueCount: number): Page {
+    if (this.looksNear !== undefined || valueCount < MIN_CODEC_TRIAL_VALUES) return encode(this.looksNear ?? false);
+    const [near, far] = [encode(true), encode(false)];
+    this.looksNear = near.bytes.length <= far.bytes.length;
+    return this.looksNear ? near : far;
   }
 
   /** Closes the dictionary if it would grow too large, or if it gains nothing on its first values. */

@@ -14,6 +14,8 @@ export interface PageFormat {
   isModern: boolean;
   /** Of its size that the page is expected to keep when compressed. */
   likelyShare?: number;
+  /** Whether zstd looks only for near matches. */
+  looksNear?: boolean;
 }
 
 export interface Page {
@@ -97,10 +99,10 @@ function seal(
   encoding: number,
   body: Uint8Array,
   bareBytes: number,
-  { codec, likelyShare }: PageFormat,
+  { codec, likelyShare, looksNear }: PageFormat,
 ): Page {
   const bare = body.subarray(0, bareBytes);
-  const compressed = compress(codec, body.subarray(bareBytes), likelyShare);
+  const compressed = compress(codec, body.subarray(bareBytes), likelyShare, looksNear);
   const header = encodeStruct(PageHeader, {
     ...kind,
     uncompressed_page_size: body.length,
