@@ -1,7 +1,11 @@
+import { setFlagsFromString } from 'node:v8';
 import { loadModule, parseSync, scanSync, type Node } from 'libpg-query';
 import { messageOf } from '../errors.ts';
 import { mistake } from './expression.ts';
 
+// Optimizing the parser's one huge function takes V8 some 500 MiB, and an expression is parsed only once.
+setFlagsFromString('--no-wasm-dynamic-tiering');
+setFlagsFromString('--no-wasm-tier-up');
 // PostgreSQL's own parser, from which DuckDB's descends, so precedence and literals are what users know.
 await loadModule();
 

@@ -8,8 +8,9 @@ const YOUNG_GARBAGE_BYTES = 8 * MiB;
 const WORTHWHILE_SHARE = 1 / 8;
 
 const LOOK_EVERY_MS = 200;
+const MOST_EMPTY_BYTES = 48 * MiB;
 
-type Collect = (options: { type: 'minor' | 'major' }) => void;
+type Collect = (options: { type: 'minor' | 'major'; flavor?: 'last-resort' }) => void;
 
 /**
  * V8 sizes its heap by the machine and lets dead typed arrays pile up, so a thread would pass its share of
@@ -42,7 +43,14 @@ export function takeOverCollection(allowedBytes: number): () => void {
   setFlagsFromString('--no-concurrent-array-buffer-sweeping');
   // With a small heap beside large buffers, V8 would mark all of it several times a second: a sixth of the CPU time.
   setFlagsFromString('--heap-growing-percent=500');
-  const timer = setInterval(garbageLimiter(allowedBytes), LOOK_EVERY_MS).unref();
+  const limitGarbage = garbageLimiter(allowedBytes);
+  const collect = runInNewContext('gc') as Collect;
+  const timer = setInterval(() => {
+    limitGarbage();
+    const { total_heap_size, used_heap_size } = getHeapStatistics();
+    // Only a worker's young heap can be capped. This one's grows with each large commit, until it is told to shrink.
+    if (total_heap_size - used_heap_size > MOST_EMPTY_BYTES) collect({ type: 'major', flavor: 'last-resort' });
+  }, LOOK_EVERY_MS).unref();
   return () => {
     clearInterval(timer);
     setFlagsFromString('--heap-growing-percent=0');

@@ -11,6 +11,8 @@ const THREAD_UNSEEN_BYTES = 40 * MiB;
 const THREAD_HEAP_BYTES = 40 * MiB;
 const LEAST_LANE_BYTES = 24 * MiB;
 const READER_SHARE = 0.2;
+/** For the batch on its way between the two, and for a buffer's old copy while it grows. */
+const SPARE_SHARE = 0.12;
 const MOST_READER_BYTES = 64 * MiB;
 
 /** One lane's part of `limits.memory`. */
@@ -34,6 +36,6 @@ export function laneBudget({ memoryBytes, threads }: Limits, ingests: boolean): 
   const threadBytes = laneBytes + THREAD_HEAP_BYTES;
   if (!ingests) return { readerBytes: 0, writerBytes: 0, taskBytes: laneBytes, threadBytes };
   const readerBytes = Math.min(Math.floor(laneBytes * READER_SHARE), MOST_READER_BYTES);
-  const writerBytes = laneBytes - readerBytes;
+  const writerBytes = Math.floor(laneBytes * (1 - SPARE_SHARE)) - readerBytes;
   return { readerBytes, writerBytes, taskBytes: Math.floor(writerBytes / 2), threadBytes };
 }

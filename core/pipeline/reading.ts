@@ -4,7 +4,6 @@ import { messageOf, VarveError } from '../errors.ts';
 import { retry } from '../retry.ts';
 import type { Context, MemoryLease } from './component.ts';
 import type { Decoded } from './format.ts';
-import { countLeaves } from './learn.ts';
 import { OpenEpoch } from './open-epoch.ts';
 import { sourceOf, type Pipeline } from './pipeline.ts';
 import type { CoordinatorCalls, Epoch, ReadJob } from './protocol.ts';
@@ -111,7 +110,7 @@ export class Reading {
   private *slices(raw: RawBatch): Generator<RawBatch> {
     let start = 0;
     do {
-      const end = Math.min(start + Math.ceil(CELLS_AT_ONCE / countLeaves(this.bound.input)), raw.length);
+      const end = Math.min(start + Math.ceil(CELLS_AT_ONCE / this.bound.widestLeafCount), raw.length);
       yield end - start === raw.length ? raw : sliceRaw(raw, start, end);
       start = end;
     } while (start < raw.length);

@@ -6,7 +6,7 @@ import { nullColumn } from '../columns/values.ts';
 import { VarveError } from '../errors.ts';
 import type { Context } from './component.ts';
 import type { BadRecord, Decoded, Decoder, Format, NewFieldPolicy } from './format.ts';
-import { extendFields, withRestIfNeeded } from './learn.ts';
+import { countLeaves, extendFields, withRestIfNeeded } from './learn.ts';
 import type { Pipeline } from './pipeline.ts';
 import type { Processor, Step } from './processor.ts';
 import { takeSourceColumns } from './slice-raw.ts';
@@ -91,12 +91,15 @@ export interface Processed {
 export class BoundStages {
   readonly input: readonly Field[];
   readonly decoder: Decoder;
+  /** The most leaf columns that a row has anywhere on its way. */
+  readonly widestLeafCount: number;
   private readonly binding: Binding;
 
   constructor(binding: Binding, decoder: Decoder) {
     this.binding = binding;
     this.input = binding.input;
     this.decoder = decoder;
+    this.widestLeafCount = Math.max(...[binding.joined, ...binding.steps.map((step) => step.fields)].map(countLeaves));
   }
 
   process(raw: RawBatch, decoded: Decoded): Processed {

@@ -12,7 +12,7 @@ import { appliedThrough, readDebts, writeDebts } from './pending.ts';
 import { readValue, storeValue } from './stored-value.ts';
 import { readViews, refuseIfView, type View } from './views/list.ts';
 
-const ROUTES_KEY = 'varve.routes';
+export const ROUTES_KEY = 'varve.routes';
 /** On a side table: the location of the main table, which alone knows which of its unlisted files are still owed. */
 export const MAIN_TABLE_KEY = 'varve.main-table';
 const routesShape = z.object({ suffixes: z.array(z.string()) });

@@ -97,7 +97,8 @@ test('renames, drops and new terms change no file, and old names do not come bac
   expect(await table.rows()).toEqual([
     { id: 1, name: 'x', _rest: null },
     { id: 2, name: 'y', _rest: '{"b":3}' },
-    { id: 3, name: null, _rest: '{"name":7}' },
+    // A column that a person has named counts as declared, and a declared string takes a number as it is spelled.
+    { id: 3, name: '7', _rest: null },
   ]);
 });
 

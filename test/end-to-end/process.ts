@@ -10,8 +10,14 @@ import { Table } from '../../core/table/table.ts';
 import { folderWith } from '../support/files.ts';
 
 const BIN = join(import.meta.dirname, '../../bin/varve.js');
-/** Has the process print its own peak resident memory as it exits. */
-const REPORT_PEAK = `data:text/javascript,process.on("exit",()=>process.stderr.write("peak KiB "+process.resourceUsage().maxRSS))`;
+/** Has the process print its peak resident memory as it exits. On Linux, `maxRSS` would start from its parent's. */
+const REPORT_PEAK = `data:text/javascript,${encodeURIComponent(`
+  import fs from 'node:fs';
+  const peak = () => process.platform === 'linux'
+    ? /VmHWM:\\s*(\\d+)/.exec(fs.readFileSync('/proc/self/status', 'utf8'))[1]
+    : process.resourceUsage().maxRSS;
+  process.on('exit', () => process.stderr.write('peak KiB ' + peak()));
+`)}`;
 
 export function pipelineFile(pipeline: object, folder = folderWith(), name = 'pipeline.yaml'): string {
   writeFileSync(join(folder, name), stringify({ limits: { threads: 2 }, ...pipeline }));

@@ -167,7 +167,7 @@ describe('changing records', () => {
     world.produce('events/1', 1, () => ({ geo: { code: true } }));
     await world.drain();
     const rows = await world.rows();
-    expect(rows.filter((row) => row.geo?.code != null)).toHaveLength(1);
+    expect(rows.filter((row) => (row.geo?.code ?? null) !== null)).toHaveLength(1);
     expect(rows.filter((row) => /^{"geo":{"code":(1|true)}}$/.test(row._rest))).toHaveLength(1);
   });
 

@@ -41,10 +41,17 @@ export async function simulate(seed: number) {
   function strike() {
     const { machine, stop } = dice.pick(replicas);
     const roll = dice.random();
-    if (roll < 0.06) (machine.kill(), counts.crashes++);
-    else if (roll < 0.11) (machine.freeze(), clock.after(dice.below(15_000), () => machine.thaw()), counts.freezes++);
-    else if (roll < 0.14 && machine.state === 'running') (stop().catch(() => {}), counts.restarts++);
-    else if (roll < 0.18) broker.rebalance();
+    if (roll < 0.06) {
+      machine.kill();
+      counts.crashes++;
+    } else if (roll < 0.11) {
+      machine.freeze();
+      clock.after(dice.below(15_000), () => machine.thaw());
+      counts.freezes++;
+    } else if (roll < 0.14 && machine.state === 'running') {
+      stop().catch(() => {});
+      counts.restarts++;
+    } else if (roll < 0.18) broker.rebalance();
     else if (roll < 0.19) broker.addPartition(`events/${broker.partitions.size}`);
   }
 

@@ -6,7 +6,7 @@ import { refuseInFolder } from '../../../core/table/folder/folder.ts';
 import type { LiveFile, Table } from '../../../core/table/table.ts';
 import { buildSortOrder, buildSpec, termsOf } from '../../../core/table/terms.ts';
 import { learnersOf, readLearned, writeLearned } from '../columns.ts';
-import { MAIN_TABLE_KEY } from '../side-tables.ts';
+import { MAIN_TABLE_KEY, ROUTES_KEY } from '../side-tables.ts';
 import { alterViews, viewsAfterAlter } from '../views/follow-alter.ts';
 import { refuseIfView } from '../views/list.ts';
 import { ColumnEditor, refusal, type ColumnChanges } from './columns.ts';
@@ -109,7 +109,7 @@ function refuseLosses(draft: Draft, editor: ColumnEditor, files: readonly LiveFi
   const kept = new Set(allFields(editor.fields).map(({ field }) => field.id));
   const isRebuilt = (id: number | undefined): boolean => editor.refills.some(({ replaces }) => replaces?.id === id);
   const rewritesAll = editor.refills.some(({ replaces }) => replaces);
-  if (rewritesAll && ('varve.routes' in base.properties || MAIN_TABLE_KEY in base.properties)) {
+  if (rewritesAll && (ROUTES_KEY in base.properties || MAIN_TABLE_KEY in base.properties)) {
     const cause = 'this retype needs a rewrite, and a routed table may still be owed files in the old type';
     throw refusal(cause, 'add a column of the new type under another name');
   }
