@@ -79,7 +79,8 @@ describe('a commit', () => {
   test('takes seven requests, and waits its turn behind others through the same table', async () => {
     const world = tableWorld();
     const calls: string[] = [];
-    const view = new Proxy(world.store, { get: (store, name: keyof ObjectStore) => (calls.push(name), store[name]) });
+    const counted = ([name, method]) => [name, (...args) => (calls.push(name), method(...args))];
+    const view = Object.fromEntries(Object.entries(world.store).map(counted)) as ObjectStore;
     const table = await world.open({ view });
     const files = [await storedFile(table), await storedFile(table), await storedFile(table)];
     calls.length = 0;
