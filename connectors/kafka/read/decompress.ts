@@ -2,6 +2,7 @@ import { gunzipSync, zstdDecompressSync } from 'node:zlib';
 import { uncompressSync as expandSnappyBlock } from 'snappy';
 import { VarveError } from '../../../core/errors.ts';
 import { KiB, MiB } from '../../../core/units.ts';
+import { runZlib } from '../../../core/zlib.ts';
 import { type Arena, batchTooLarge } from './arena.ts';
 import { expandLz4 } from './lz4.ts';
 import { VarintCursor } from './varint.ts';
@@ -29,14 +30,10 @@ export function decompressInto(arena: Arena, codec: number, input: Buffer): void
 /** A guess at the ratio, so that most batches come out in one piece. */
 const USUAL_RATIO = 8;
 
-function expandWithZlib(
-  expand: (input: Buffer, options: { chunkSize: number; maxOutputLength: number }) => Buffer,
-  input: Buffer,
-  arena: Arena,
-): void {
+function expandWithZlib(expand: Parameters<typeof runZlib>[0], input: Buffer, arena: Arena): void {
   const chunkSize = Math.min(input.length * USUAL_RATIO + KiB, MiB);
   try {
-    arena.append(expand(input, { chunkSize, maxOutputLength: arena.allowance }));
+    arena.append(runZlib(expand, input, { chunkSize, maxOutputLength: arena.allowance }));
   } catch (error) {
     throw (error as NodeJS.ErrnoException).code === 'ERR_BUFFER_TOO_LARGE' ? batchTooLarge() : error;
   }
