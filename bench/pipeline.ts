@@ -7,7 +7,7 @@ import { formatType } from '../core/columns/types.ts';
 import { DATASETS } from './data/datasets.ts';
 import { median } from './median.ts';
 
-const FILES = 20;
+const FILES = 50;
 const RECORDS_PER_FILE = 200_000;
 const ROWS = FILES * RECORDS_PER_FILE;
 const BAD_EVERY = 100;

@@ -5,6 +5,8 @@ import { grown } from './grow.ts';
 import { takeNumbers } from './take.ts';
 
 const MAX_RECENT_BITS = 14;
+/** A few unused entries, as bad records leave, are cheaper to copy along than to pick out. */
+const MAX_ENTRIES_PER_ROW = 1.125;
 /** A dictionary that has come twice in a row is worth copying whole, unless it is far larger than the rows. */
 const MAX_DICTIONARY_ENTRIES_PER_ROW = 3;
 
@@ -34,8 +36,8 @@ export class BytesBuffer extends ColumnBuffer {
       this.lastSource = entries.isDictionary ? new WeakRef(entries) : undefined;
       this.lastFirstCode = undefined;
     }
-    // With more entries than rows, some are sure to be unused, as after a filter or in a slice.
-    const mostEntries = (end - start) * (isRepeat ? MAX_DICTIONARY_ENTRIES_PER_ROW : 1);
+    // With far more entries than rows, many are sure to be unused, as after a filter or in a slice.
+    const mostEntries = (end - start) * (isRepeat ? MAX_DICTIONARY_ENTRIES_PER_ROW : MAX_ENTRIES_PER_ROW);
     if (entries.offsets.length - 1 <= mostEntries) this.lastFirstCode ??= this.appendAllEntries(entries);
     if (this.lastFirstCode === undefined) this.appendUsedEntries(column, start, end);
     else copyShifted(codes, start, end, this.codes, this.length, this.lastFirstCode);
