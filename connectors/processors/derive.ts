@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Field } from '../../core/columns/types.ts';
-import { compileExpression } from '../../core/expression/compile.ts';
+import { compileForIncoming } from '../../core/expression/compile.ts';
 import { defineProcessor, type Step } from '../../core/pipeline/processor.ts';
 import type { Runtime } from '../../core/runtime.ts';
 import { rejectingFailures } from './failures.ts';
@@ -22,7 +22,7 @@ export const deriveProcessor = defineProcessor({
 });
 
 function derive(input: readonly Field[], name: string, text: string, runtime: Runtime): Step {
-  const expression = compileExpression(text, input);
+  const expression = compileForIncoming(text, input, 'value');
   const replaced = input.findIndex((field) => sameName(field.name, name));
   const index = replaced < 0 ? input.length : replaced;
   const fields = input.toSpliced(index, 1, { name, type: expression.type, required: false });

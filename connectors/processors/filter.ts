@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { takeBatch } from '../../core/columns/take.ts';
-import { compileCondition, matchingRows } from '../../core/expression/compile.ts';
+import { compileForIncoming, matchingRows } from '../../core/expression/compile.ts';
 import { defineProcessor } from '../../core/pipeline/processor.ts';
 import { rejectingFailures } from './failures.ts';
 
@@ -12,7 +12,7 @@ export const filterProcessor = defineProcessor({
   }),
   open: async ({ where }, { runtime }) => ({
     bind(fields) {
-      const condition = compileCondition(where, fields);
+      const condition = compileForIncoming(where, fields, 'condition');
       return {
         fields,
         process(batch, reject) {

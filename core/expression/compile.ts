@@ -29,10 +29,25 @@ export function compileExpression(text: string, fields: readonly Field[], as?: D
 
 /** An expression that is true, false or null. With `nowMs`, `now()` is a constant, so that statistics can decide it. */
 export function compileCondition(text: string, fields: readonly Field[], nowMs?: number): CompiledExpression {
-  return compile(text, new Translator(fields, nowMs), (root) => {
-    if (root.type.kind === 'boolean' || isUntyped(root)) return cast(root, BOOLEAN);
-    throw mistake(`this is ${formatType(root.type)}, not a condition`, 'compare it with something');
-  });
+  return compile(text, new Translator(fields, { nowMs }), asCondition);
+}
+
+/** For a processor, whose rows have no answer where a value that they need went to `_rest`. */
+export function compileForIncoming(
+  text: string,
+  fields: readonly Field[],
+  kind: 'value' | 'condition',
+): CompiledExpression {
+  return compile(
+    text,
+    new Translator(fields, { isIncoming: true }),
+    kind === 'condition' ? asCondition : (root) => root,
+  );
+}
+
+function asCondition(root: Expression): Expression {
+  if (root.type.kind === 'boolean' || isUntyped(root)) return cast(root, BOOLEAN);
+  throw mistake(`this is ${formatType(root.type)}, not a condition`, 'compare it with something');
 }
 
 /** The rows for which the condition is true: not false, and not null. */

@@ -1,5 +1,5 @@
 import type { A_Const, A_Expr, BooleanTest, CaseExpr, FuncCall, Node, TypeCast, TypeName } from 'libpg-query';
-import { MAX_INT64_DIGITS, type DataType, type Field } from '../columns/types.ts';
+import { MAX_INT64_DIGITS, REST_FIELD, type DataType, type Field } from '../columns/types.ts';
 import { chooseFrom } from '../config/suggest.ts';
 import { parseType } from '../config/type-text.ts';
 import { arithmetic, isOperator, negate } from './arithmetic.ts';
@@ -13,9 +13,17 @@ import { NOW, shift, TIME_FUNCTIONS } from './functions/time.ts';
 import { like } from './like.ts';
 import { caseOf, coalesce, isNull, isTrue, junction, not, NULL } from './logic.ts';
 import { columnNamed, findField, member, subscript } from './nested.ts';
+import { failingIfSetAside } from './set-aside.ts';
 import { decimal, MAX_PRECISION } from './unify.ts';
 
 export const FUNCTIONS: FunctionTable = { ...TEXT_FUNCTIONS, ...MATH_FUNCTIONS, ...TIME_FUNCTIONS };
+
+export interface TranslateOptions {
+  /** Makes `now()` a constant, so that statistics can decide it. */
+  nowMs?: number;
+  /** For rows on their way to a table: one has no answer if a value that it needs went to `_rest`. */
+  isIncoming?: boolean;
+}
 
 /** Turns the parser's tree into a typed expression over `fields`. */
 export class Translator {
@@ -23,9 +31,11 @@ export class Translator {
   readonly columnNames = new Set<string>();
   private readonly fields: readonly Field[];
   private readonly now: Expression;
+  private readonly heedsRest: boolean;
 
-  constructor(fields: readonly Field[], nowMs?: number) {
+  constructor(fields: readonly Field[], { nowMs, isIncoming = false }: TranslateOptions = {}) {
     this.fields = fields;
+    this.heedsRest = isIncoming && fields.some(({ name }) => name === REST_FIELD.name);
     this.now = nowMs === undefined ? NOW : constant(NOW.type, BigInt(Math.floor(nowMs)) * 1000n);
   }
 
@@ -64,7 +74,10 @@ export class Translator {
   private column([first, ...steps]: readonly Node[]): Expression {
     const field = this.fields[findField(this.fields, nameOf(first))];
     this.columnNames.add(field.name);
-    return this.descend(columnNamed(field), steps);
+    const column = this.descend(columnNamed(field), steps);
+    if (!this.heedsRest) return column;
+    this.columnNames.add(REST_FIELD.name);
+    return failingIfSetAside(column);
   }
 
   private descend(root: Expression, steps: readonly Node[]): Expression {

@@ -106,6 +106,31 @@ async function through(processors, rest) {
   return rowsOf(batch)[0]._rest;
 }
 
+describe('a value that went to _rest is not taken for null', () => {
+  const input = [...fields, { name: '_rest', type: { kind: 'json' }, required: false }];
+  const rows = [
+    { id: 1n, user: { ssn: 1n }, _rest: '{"ID":2}' },
+    { _rest: '{"id":1.5}' },
+    { user: { name: 'Ann' }, _rest: '{"user":{"SSN":"x"}}' },
+    { _rest: '{"other":1,"Id":null}' },
+    {},
+  ];
+  test.each([
+    [{ where: 'id > 0' }, [1]],
+    [{ where: 'user.ssn is not null' }, [2]],
+    [{ where: 'user is not null and user.name is null' }, []],
+    [{ where: 'try(id) > 0' }, []],
+    [{ columns: { id: 'coalesce(id, 0) * 100' } }, [1]],
+  ])('%j rejects records %j', async (options, expected) => {
+    const definition = 'where' in options ? filterProcessor : deriveProcessor;
+    const processor = await definition.open(options, { runtime: { now: () => 0 } });
+    const rejected = [];
+    const batch = { ...batchOf(input, rows), origins: Int32Array.from(rows.keys()) };
+    processor.bind(input).process(batch, ({ record }) => rejected.push(record));
+    expect(rejected).toEqual(expected);
+  });
+});
+
 describe('a hidden value does not survive in _rest', () => {
   const rests = [
     '{"user":{"ssn":"SECRET"},"id":9007199254740993}',
