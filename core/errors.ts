@@ -30,6 +30,16 @@ export class VarveError extends Error {
   }
 }
 
+/** A setting names a column that is not there. Until records have been sampled, it may still be inferred. */
+export class MissingColumnError extends VarveError {
+  readonly column: string;
+
+  constructor(column: string, message: string, fix: string) {
+    super('config', message, { fix });
+    this.column = column;
+  }
+}
+
 export function kindOf(error: unknown): ErrorKind {
   return error instanceof VarveError ? error.kind : 'internal';
 }

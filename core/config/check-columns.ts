@@ -1,11 +1,13 @@
 import type { Field } from '../columns/types.ts';
 import { VarveError } from '../errors.ts';
-import type { Context } from '../pipeline/component.ts';
+import type { Context, OptionProblem } from '../pipeline/component.ts';
 import type { ProcessorDefinition } from '../pipeline/processor.ts';
 import type { SinkDefinition } from '../pipeline/sink.ts';
 import type { Runtime } from '../runtime.ts';
+import { allFields } from '../table/schema.ts';
 import type { Block } from './component-block.ts';
 import type { ConfigProblem } from './problems.ts';
+import { suggest } from './suggest.ts';
 import { nearestNode, formatPath } from './tree.ts';
 import { problemAt } from './variables.ts';
 
@@ -34,7 +36,19 @@ export async function checkColumns(flow: ColumnFlow, pipelineName: string, folde
   if (!flow.sink) return [];
   const { configured, node } = flow.sink;
   const found = configured.definition.check?.(configured.options, fields) ?? [];
-  return found.map(({ path, cause, fix }) => problemAt(nearestNode(node, path), cause, fix));
+  const certain = flow.isClosed ? found : withoutInferable(found, [...flow.fields, ...fields]);
+  return certain.map(({ path, cause, fix }) => problemAt(nearestNode(node, path), cause, fix));
+}
+
+/** A column that is not declared may yet be inferred, unless its name looks like a slip for one that is. */
+function withoutInferable(problems: readonly OptionProblem[], fields: readonly Field[]): OptionProblem[] {
+  const known = allFields(fields).map(({ path }) => path);
+  return problems.flatMap((problem) => {
+    const { missingColumn, fix } = problem;
+    if (missingColumn === undefined || known.includes(missingColumn)) return [problem];
+    if (suggest(missingColumn, known) === undefined) return [];
+    return [{ ...problem, fix: `${fix} If it is another field, declare it under schema` }];
+  });
 }
 
 function refuse(): never {

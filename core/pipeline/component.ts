@@ -32,6 +32,8 @@ export interface OptionProblem {
   path: readonly (string | number)[];
   cause: string;
   fix: string;
+  /** The column that the option names, when the only problem is that it is not there. */
+  missingColumn?: string;
 }
 
 export interface ChecksColumns<Options> {

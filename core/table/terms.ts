@@ -1,7 +1,7 @@
 import { formatType, isPrimitive, type Field } from '../columns/types.ts';
 import { chooseFrom } from '../config/suggest.ts';
 import { formatTerm, type PartitionTerm, type SortTerm } from '../config/table-terms.ts';
-import { VarveError } from '../errors.ts';
+import { MissingColumnError, VarveError } from '../errors.ts';
 import type { PartitionField, PartitionSpec, SortKey, SortOrder, Transform } from './layout.ts';
 import { allFields } from './schema.ts';
 import type { TableState } from './state.ts';
@@ -85,11 +85,12 @@ interface Part {
 function sourceIdOf(fields: readonly Field[], term: PartitionTerm, verb: 'partition' | 'sort'): number {
   const places = allFields(fields);
   const place = places.find(({ path }) => path === term.column);
-  const refuse = (cause: string, fix: string): VarveError =>
-    new VarveError('config', `cannot ${verb} by ${formatTerm(term)}: ${cause}`, { fix });
+  const cannot = `cannot ${verb} by ${formatTerm(term)}`;
+  const refuse = (cause: string, fix: string): VarveError => new VarveError('config', `${cannot}: ${cause}`, { fix });
   if (!place) {
     const paths = places.filter(({ repeated }) => !repeated).map(({ path }) => path);
-    throw refuse(`there is no column ${term.column}`, chooseFrom(term.column, paths));
+    const { column } = term;
+    throw new MissingColumnError(column, `${cannot}: there is no column ${column}`, chooseFrom(column, paths));
   }
   const { type, id } = place.field;
   if (place.repeated) throw refuse('it lies inside a list or a map', 'choose a column with one value for each row');

@@ -4,7 +4,7 @@ import { formatScalar } from '../../core/columns/text.ts';
 import { childrenOf, formatType, isPrimitive, type DataType, type Field } from '../../core/columns/types.ts';
 import { valueAt, type Scalar } from '../../core/columns/values.ts';
 import { chooseFrom } from '../../core/config/suggest.ts';
-import { VarveError } from '../../core/errors.ts';
+import { MissingColumnError, VarveError } from '../../core/errors.ts';
 import type { Span } from '../../core/pipeline/source.ts';
 import { allFields } from '../../core/table/schema.ts';
 
@@ -26,7 +26,7 @@ export class Router {
     if (by === 'topic' && (!place || place.field.inferred)) return;
     if (!place) {
       const fix = chooseFrom(by, ['topic', ...places.map(({ path }) => path)]);
-      throw new VarveError('config', `cannot route by ${by}: there is no such column`, { fix });
+      throw new MissingColumnError(by, `cannot route by ${by}: there is no such column`, fix);
     }
     const { type } = place.field;
     if (!isPrimitive(type)) {

@@ -1,5 +1,5 @@
 import type { Field } from '../../core/columns/types.ts';
-import { VarveError } from '../../core/errors.ts';
+import { MissingColumnError, VarveError } from '../../core/errors.ts';
 import type { OptionProblem } from '../../core/pipeline/component.ts';
 import { defineSink } from '../../core/pipeline/sink.ts';
 import { checkBloomColumn } from '../../core/table/bloom-columns.ts';
@@ -50,6 +50,7 @@ export function problemOf(path: OptionProblem['path'], attempt: () => unknown): 
     return [];
   } catch (error) {
     if (!(error instanceof VarveError)) throw error;
-    return [{ path, cause: error.message, fix: error.fix ?? 'correct it' }];
+    const missingColumn = error instanceof MissingColumnError ? error.column : undefined;
+    return [{ path, cause: error.message, fix: error.fix ?? 'correct it', missingColumn }];
   }
 }

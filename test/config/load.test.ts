@@ -100,7 +100,7 @@ describe('problems', () => {
       'p.yaml:12:3 sink has no option "commit_evry"',
       '  fix: rename it to "commit_every"',
       'p.yaml:15:17 cannot sort by user: there is no column user',
-      '  fix: did you mean "user_id"?',
+      '  fix: did you mean "user_id"? If it is another field, declare it under schema',
     ]);
   });
 
@@ -123,6 +123,17 @@ describe('problems', () => {
     const renamed = `${CLEAN}processors: [{ type: rename, columns: { ts: at } }]\n`;
     expect(await failure(renamed)).toContain('there is no column ts');
     expect(await failure(renamed.replace('day(ts)', 'day(at)'))).toBe('it loaded');
+  });
+
+  test.each([
+    'partition_by: [day(when)]',
+    'sort_by: [host]',
+    'bloom_filters: [host]',
+    'route: { by: geo.country, prefix: t_ }',
+  ])('let %s name a field that the schema leaves to inference', async (setting) => {
+    const yaml = `name: a\nschema: { price: double }\nsink: { table: t, ${setting} }\n`;
+    expect(await failure(yaml)).toBe('it loaded');
+    expect(await failure(`${yaml}new_fields: ignore`)).toMatch(/there is no (such )?column/);
   });
 
   test('leave columns for later when a sample or a registry may bring them', async () => {
