@@ -32,7 +32,10 @@ export function lazyEntry(kind: ComponentKind, type: string, moduleUrl: string):
 export async function loadPlugin(specifier: string, folder: string): Promise<ComponentEntry[]> {
   const moduleUrl = pathToFileURL(locatePlugin(specifier, folder)).href;
   const exports = await import(moduleUrl).catch((error: unknown) => {
-    const fix = 'run the module with node to see the fault; TypeScript must use erasable syntax only';
+    const fix =
+      (error as NodeJS.ErrnoException | undefined)?.code === 'ERR_MODULE_NOT_FOUND'
+        ? 'correct the import, or install the package in the folder of the plugin or one above it; for varve itself, see docs/install.md'
+        : 'run the module with node to see the fault; TypeScript must use erasable syntax only';
     throw new VarveError('config', `"${specifier}" did not load: ${messageOf(error)}`, { fix, cause: error });
   });
   const definitions = componentsIn(exports);

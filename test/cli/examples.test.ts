@@ -75,6 +75,12 @@ test('a plugin that is missing, broken or empty is named', async () => {
   );
 });
 
+test('a plugin that imports a package which is not installed is told where to install it', async () => {
+  const { folder } = workspace({ 'needy.mjs': 'import "not-installed-here";' });
+  const config = { name: 'p', plugins: ['./needy.mjs'], sink: { table: 't' } };
+  await expect(loadPipeline(config, { folder })).rejects.toThrow('install the package in the folder of the plugin');
+});
+
 const fields: Field[] = [
   { name: 'ms', type: { kind: 'int' }, required: false },
   { name: 'page', type: { kind: 'string' }, required: false },
