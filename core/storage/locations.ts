@@ -17,6 +17,11 @@ export function parseLocation(location: string): Place {
     });
   }
   if (s3) return { kind: 's3', bucket: s3[1], key: s3[2] };
+  if (location.startsWith('~/')) {
+    throw new VarveError('config', `${location} would be in a folder named "~", because only a shell expands that`, {
+      fix: 'write the full path, or ${HOME} in a pipeline file',
+    });
+  }
   const path = location.replace(FILE_SCHEME, '');
   const scheme = SCHEME.exec(path)?.[1];
   if (scheme === undefined) return { kind: 'local', path };

@@ -165,3 +165,8 @@ test('spellings of one location compare equal', () => {
 test.each(['gs://bucket/t', 'https://me:secret@host/t', 'file://host/t', 's3:/lake'])('%s is refused', (location) => {
   expect(() => parseLocation(location)).toThrow(/^cannot use this \w+: location$/);
 });
+
+test('a path that starts with ~ is refused, and makes no folder of that name', () => {
+  expect(() => resolveLocation('~/lake')).toThrow('only a shell expands that');
+  expect(resolveLocation('./~/lake', '/a')).toBe('file:///a/~/lake');
+});
