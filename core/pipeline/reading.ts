@@ -123,7 +123,7 @@ export class Reading {
     if (processed.bad.length > 0 && stopsAtBadRecord) return this.stopAtBadRecord(raw, processed);
     this.checkSomethingFits(raw, processed);
     await this.store(raw, processed);
-    this.report(raw, decoded, processed);
+    this.report(raw, processed);
   }
 
   private async decode(raw: RawBatch): Promise<Decoded> {
@@ -184,7 +184,7 @@ export class Reading {
     throw nothingFits(this.rejectsSinceStart, this.rejects.describe(raw, bad[0]), bad[0].fix);
   }
 
-  private report(raw: RawBatch, { batch }: Decoded, { bad, tombstoneCount, filteredCount }: Processed): void {
+  private report(raw: RawBatch, { batch, bad, tombstoneCount, filteredCount }: Processed): void {
     const { emit } = this.parts.context;
     const offsets = raw.spans.reduce((sum, span) => sum + span.to - span.from, 0);
     let bytes = 0;

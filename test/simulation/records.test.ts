@@ -190,6 +190,15 @@ describe('changing records', () => {
     expect(new Set((await world.rows()).map((row) => row._rest))).toEqual(new Set([rest]));
   });
 
+  test('a misfit that a filter needs makes a reject, and is not counted as filtered or as kept in _rest', async () => {
+    const world = new World(1);
+    world.settings = { processors: [{ type: 'filter', where: 'n > 0' }] };
+    world.produce(P0, 1, () => ({ n: 1 }));
+    await world.runToEnd();
+    world.produce(P0, 1, () => ({ n: 1.5 }));
+    expect(await world.runToEnd()).toMatchObject({ rowCount: 0, rejectCount: 1, filteredCount: 0, setAsideCount: 0 });
+  });
+
   test('with no schema, one is inferred across partitions', async () => {
     const world = new World(1, 2);
     world.settings = { schema: {} };
