@@ -7,6 +7,7 @@ import type { Context } from '../../core/pipeline/component.ts';
 import { asOptional, withoutIds } from '../../core/pipeline/learn.ts';
 import { defineProcessor, type Processor, type Step } from '../../core/pipeline/processor.ts';
 import { catalogOptions } from '../../core/table/catalog-options.ts';
+import { rejectingFailures } from './failures.ts';
 import { KeyIndex, keysOf } from './lookup/key-index.ts';
 import { loadLookup, type LookupRows } from './lookup/load.ts';
 import { assertDistinct, findPath } from './paths.ts';
@@ -95,9 +96,10 @@ class Lookup implements Processor {
     if (!this.index?.takes(types)) this.index = new KeyIndex(this.rows, ownKeys, types);
     return {
       fields,
-      process: (batch) => {
+      process: (batch, reject) => {
+        const failures = rejectingFailures(batch, reject, this.context.runtime);
         const matches = this.index!.find(
-          keys.map((key) => key.evaluate(batch, { nowMs: 0 })),
+          keys.map((key) => key.evaluate(batch, failures)),
           batch.length,
         );
         const found = places.map((place) => takeOrNull(this.rows.batch.columns[place], matches));

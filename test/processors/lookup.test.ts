@@ -29,6 +29,16 @@ describe('lookup', () => {
   });
 });
 
+test('a record whose key went to _rest is rejected, and not stored as if it had no match', async () => {
+  const options = lookupProcessor.options.parse({ file: 'test/fixtures/countries.csv', on: { 'geo.country': 'code' } });
+  const processor = await lookupProcessor.open(options, { folder: '.', runtime: nodeRuntime(), emit() {} });
+  const input = [...fields, { name: '_rest', type: { kind: 'json' }, required: false }];
+  const batch = batchOf(input, [{ _rest: '{"id":1.5}' }, { _rest: '{"geo":{"Country":"KR"}}' }]);
+  const rejected = [];
+  processor.bind(input).process({ ...batch, origins: Int32Array.of(0, 1) }, ({ record }) => rejected.push(record));
+  expect(rejected).toEqual([1]);
+});
+
 async function open(folder, options) {
   const world = { nowMs: 0, events: [] as any[] };
   const context = {

@@ -3,7 +3,7 @@ import { formatScalar } from '../../../core/columns/text.ts';
 import { formatType, isPrimitive, type DataType, type Field } from '../../../core/columns/types.ts';
 import { valueAt, type Scalar } from '../../../core/columns/values.ts';
 import { VarveError } from '../../../core/errors.ts';
-import { compileExpression, type CompiledExpression } from '../../../core/expression/compile.ts';
+import { compileExpression, compileForIncoming, type CompiledExpression } from '../../../core/expression/compile.ts';
 import { distinctRows } from '../../../core/expression/kernels.ts';
 import { toNumbers } from '../../../core/expression/numbers.ts';
 import type { Path } from '../paths.ts';
@@ -14,7 +14,7 @@ type Key = number | string;
 const NO_MATCH = -1;
 
 export function keysOf(fields: readonly Field[], path: Path): CompiledExpression {
-  const keys = compileExpression(sqlOf(path), fields);
+  const keys = compileForIncoming(sqlOf(path), fields, 'value');
   if (isPrimitive(keys.type)) return keys;
   throw new VarveError('config', `lookup: the key ${path.join('.')} is ${formatType(keys.type)}`, {
     fix: 'name a field inside it',
