@@ -22,17 +22,17 @@ export function extendNameMapping(nameMapping: string, fields: readonly Field[])
   return JSON.stringify(extended(parseNameMapping(nameMapping), fields));
 }
 
+/** A name stays with the field that first had it. Handing it on would move the files' values to another column. */
 function extended(mapping: readonly MappedField[], fields: readonly Field[]): MappedField[] {
-  const inUse = new Set(fields.map(({ name }) => name));
-  const formerNames = (mapped?: MappedField): string[] => mapped?.names.filter((name) => !inUse.has(name)) ?? [];
-  const present = fields.map(({ id, name, type }) => {
+  const taken = new Set(mapping.flatMap(({ names }) => names));
+  const present = fields.flatMap(({ id, name, type }) => {
     const mapped = mapping.find((known) => known['field-id'] === id);
+    const names = [...(mapped?.names ?? []), ...(taken.has(name) ? [] : [name])];
     const children = extended(mapped?.fields ?? [], childrenOf(type));
-    return { 'field-id': id, names: [...formerNames(mapped), name], ...(children.length > 0 && { fields: children }) };
+    return names.length > 0 ? { 'field-id': id, names, ...(children.length > 0 && { fields: children }) } : [];
   });
   // Older snapshots still have the columns that were dropped.
-  const dropped = mapping.filter((known) => !fields.some(({ id }) => id === known['field-id']));
-  return [...present, ...dropped.map((mapped) => ({ ...mapped, names: formerNames(mapped) }))];
+  return [...present, ...mapping.filter((known) => !fields.some(({ id }) => id === known['field-id']))];
 }
 
 function parseNameMapping(text: string): MappedField[] {

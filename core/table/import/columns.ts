@@ -95,6 +95,6 @@ function checkIds(state: TableState, stored: readonly Field[], fields: readonly 
   if (!wrong) return;
   const cause = hasIds
     ? `its column ${wrong.path} has the field id ${wrong.field.id ?? 'none'}, and the table's has ${ids.get(wrong.path)}`
-    : `its column ${wrong.path} was dropped or renamed in the table`;
+    : `its column ${wrong.path} was dropped, renamed or retyped in the table`;
   throw new VarveError('config', `cannot import ${location}: ${cause}`, { fix: COPY_INSTEAD });
 }
