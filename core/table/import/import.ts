@@ -163,7 +163,7 @@ function termsOfFolders(files: readonly SurveyedFile[], fields: readonly Field[]
   return [...keys].filter((key) => fields.some(({ name, type }) => name === key && isPrimitive(type))).map(identityOf);
 }
 
-/** A clone, or another tool's import, lists files that the ledger does not. */
+/** Another tool's import lists files that the ledger does not. */
 async function withLiveFiles(ledger: Ledger, table: Table | undefined): Promise<Ledger> {
   const live = ((await table?.liveFiles()) ?? []).map(({ file: { location, sizeBytes, rowCount }, sequenceNumber }) => {
     return [canonicalLocation(location), { sizeBytes, rowCount, sequenceNumber }] as const;

@@ -73,12 +73,30 @@ export async function rollBackLedger(
   kept: readonly DataFile[],
 ): Promise<Properties> {
   if (!(IMPORTED in draft.properties)) return {};
-  const now = await readLedger(table.store, draft.properties);
+  return writeLedger(draft, table.store, await ledgerAt(table, draft.properties, target, kept));
+}
+
+/** Has a clone remember the imports whose rows it got, so that it cannot take them twice. Returns what `writeLedger` does. */
+export async function copyLedger(clone: Draft, source: Table, snapshot: Snapshot): Promise<Properties> {
+  if (!(IMPORTED in source.properties)) return {};
+  const { files, takenOver } = await ledgerAt(source, source.properties, snapshot, []);
+  const { sequenceNumber } = clone;
+  const own = new Map(Array.from(files, ([file, entry]) => [file, { ...entry, sequenceNumber }]));
+  return writeLedger(clone, source.store, { files: own, takenOver });
+}
+
+async function ledgerAt(
+  table: Table,
+  properties: Properties,
+  target: Snapshot,
+  kept: readonly DataFile[],
+): Promise<Ledger> {
+  const now = await readLedger(table.store, properties);
   const header = await table.headerOf(target);
   const then = await readLedger(table.store, header);
   const keptFiles = new Set(kept.map(({ location }) => canonicalLocation(location)));
   // Another engine's commit does not hand the header on.
   const lastKept = IMPORTED in header ? 0 : target.sequenceNumber;
   const staying = [...now.files].filter(([file, entry]) => keptFiles.has(file) || entry.sequenceNumber <= lastKept);
-  return writeLedger(draft, table.store, { ...now, files: new Map([...then.files, ...staying]) });
+  return { ...now, files: new Map([...then.files, ...staying]) };
 }

@@ -2,6 +2,7 @@ import { VarveError } from '../../../core/errors.ts';
 import { canonicalLocation, isInside } from '../../../core/storage/locations.ts';
 import { sumOf } from '../../../core/sum.ts';
 import { refuseInFolder } from '../../../core/table/folder/folder.ts';
+import { copyLedger } from '../../../core/table/import/ledger.ts';
 import { fieldsFromJson } from '../../../core/table/layout-json.ts';
 import type { DataFile } from '../../../core/table/layout.ts';
 import { NEW_TABLE_PROPERTIES, type Properties } from '../../../core/table/properties.ts';
@@ -73,7 +74,10 @@ export async function cloneTable({ main: source, options }: Family, request: Clo
     const settings = Object.entries(state.properties).filter(([key]) => !NOT_COPIED.test(key));
     draft.setProperties({ ...NEW_TABLE_PROPERTIES, ...Object.fromEntries(settings) });
     draft.setProperties({ [CLONED_SNAPSHOT_KEY]: String(snapshot.id) });
-    const header = await copyPipelines(draft, clone, source, snapshot);
+    const header = {
+      ...(await copyPipelines(draft, clone, source, snapshot)),
+      ...(await copyLedger(draft, source, snapshot)),
+    };
     draft.addSnapshot({
       operation: 'append',
       added,
