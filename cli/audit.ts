@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import { VarveError } from '../core/errors.ts';
 import { formatCount } from '../core/units.ts';
 import { auditPipeline, type AuditReport } from '../sinks/iceberg/audit/audit.ts';
+import type { PastEdit } from '../sinks/iceberg/audit/edits.ts';
 import type { Finding } from '../sinks/iceberg/audit/findings.ts';
 import { indent } from './output/text.ts';
 import { action, type Session } from './session.ts';
@@ -51,6 +52,7 @@ function describe(report: AuditReport): string[] {
       report.unchecked,
       `Not checked, since the source no longer gives their records: ${rows(report.unchecked)}.`,
     ),
+    ...when(report.pastRetention, `Not checked, since they are older than retain: ${rows(report.pastRetention)}.`),
     ...report.warnings.map((warning) => `Warning: ${warning}.`),
     ...when(missing.count, `Missing: ${rows(missing.count)}.`, ...places(missing)),
     ...when(duplicated.count, `Duplicated: ${rows(duplicated.count)} too many.`, ...places(duplicated)),
@@ -69,12 +71,24 @@ function describe(report: AuditReport): string[] {
       'A row that differs from its record also counts as missing. If a column depends on now(), a lookup or a changed',
       'pipeline file, leave it out with --ignore.',
     ),
+    ...(report.agrees ? [] : describeEdits(report.edits)),
     verdictOf(report),
   ];
 }
 
-function verdictOf({ agrees, records, perhapsDuplicated }: AuditReport): string {
-  if (!agrees) return 'The table and its source disagree.';
+function describeEdits(edits: readonly PastEdit[]): string[] {
+  if (edits.length === 0) return [];
+  const lines = edits.slice(0, PLACES_SHOWN).map(({ time, change, rowCount, table }) => {
+    return `${time} ${change}${rowCount === undefined ? '' : ` of ${formatCount(rowCount, 'row')}`} in ${table}`;
+  });
+  return [
+    'Rows were edited after they were stored. A removed one counts as missing, and an updated one as given by no record too:',
+    ...indent(edits.length > PLACES_SHOWN ? [...lines, 'and more'] : lines),
+  ];
+}
+
+function verdictOf({ agrees, records, perhapsDuplicated, edits }: AuditReport): string {
+  if (!agrees) return `The table and its source disagree${edits.length > 0 ? ', which those edits may explain' : ''}.`;
   if (records === 0) return "The source holds no record below the table's position, so nothing was checked.";
   return perhapsDuplicated.count > 0 ? 'No gaps, and no certain duplicates.' : 'No gaps and no duplicates.';
 }

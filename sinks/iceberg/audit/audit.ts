@@ -10,7 +10,9 @@ import type { RawBatch } from '../../../core/pipeline/source.ts';
 import { Stages } from '../../../core/pipeline/stages.ts';
 import { isTableSink } from '../../../core/table/table-sink.ts';
 import { MiB } from '../../../core/units.ts';
+import type { Retention } from '../changes/retention.ts';
 import { Comparison, type Outcome } from './comparison.ts';
+import { retainedRows, type PastEdit } from './edits.ts';
 import { pinStored, type Stored } from './stored.ts';
 import { findStretches, type Stretch } from './stretches.ts';
 
@@ -29,6 +31,8 @@ export interface AuditReport extends Outcome {
   columns: string[];
   /** Where the position no longer fits the source. */
   warnings: string[];
+  /** What the history shows of changes that the audit cannot allow for. Their rows are among the findings. */
+  edits: PastEdit[];
 }
 
 const READER_BYTES = 32 * MiB;
@@ -52,7 +56,8 @@ export function auditPipeline(pipeline: Pipeline, options: AuditOptions): Promis
     const stages = await Stages.open(pipeline, context);
     const input = new InputSchema(pipeline, stages).known(state);
     const fields = comparedFields(stages.columnsFor(input), stored, options.ignore ?? []);
-    const comparison = new Comparison(stretches, fields, { ...options, limits: pipeline.limits });
+    const retained = retainedRows(pipeline.sink.options as Retention, stored.main.layout(), options.runtime.now());
+    const comparison = new Comparison(stretches, fields, retained, { ...options, limits: pipeline.limits });
     const rowCount = stored.rowFiles.reduce((sum, { file }) => sum + file.rowCount, 0);
     const total = stretches.reduce((sum, { from, until }) => sum + until - from, rowCount);
     let done = 0;
@@ -78,6 +83,7 @@ export function auditPipeline(pipeline: Pipeline, options: AuditOptions): Promis
         splits: stretches.map(({ split, from, until }) => ({ id: split.id, from, until })),
         columns: fields.map(({ name }) => name),
         warnings: findMisfits(state, splits, enumerator.replacedCause).map(({ cause }) => cause),
+        edits: stored.edits.filter(({ change }) => !retained || change !== 'retention'),
       };
     } finally {
       await comparison.close();

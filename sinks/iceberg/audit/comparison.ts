@@ -7,6 +7,7 @@ import type { RawBatch } from '../../../core/pipeline/source.ts';
 import type { Processed } from '../../../core/pipeline/stages.ts';
 import type { Runtime } from '../../../core/runtime.ts';
 import type { OffsetRanges } from '../../../core/table/footer-metadata.ts';
+import type { Retained } from './edits.ts';
 import { Findings, type Finding } from './findings.ts';
 import { EXCUSED, EXPECTED, Ledger, STORED, type Report, type Side } from './ledger.ts';
 import { HASH_WORDS, hashRows, mix } from './row-hashes.ts';
@@ -24,6 +25,8 @@ export interface Outcome {
   rejected: number;
   /** Rows whose records have left the source, or are another pipeline's. */
   unchecked: number;
+  /** Rows that the records give, and that are older than `retain`. Those are compared on neither side. */
+  pastRetention: number;
   missing: Finding;
   duplicated: Finding;
   /** More copies than the source gives, where an identical record may have left it. */
@@ -40,21 +43,24 @@ export class Comparison {
   readonly #stretches: readonly Stretch[];
   readonly #indexes: ReadonlyMap<string, number>;
   readonly #fields: readonly Field[];
+  readonly #retained: Retained | undefined;
   readonly #signal: AbortSignal | undefined;
   readonly #rows: Ledger;
   readonly #rejects: Ledger;
   readonly #files: string[] = [];
-  readonly #counts = { records: 0, filtered: 0, tombstones: 0, rows: 0, rejected: 0, unchecked: 0 };
+  readonly #counts = { records: 0, filtered: 0, tombstones: 0, rows: 0, rejected: 0, unchecked: 0, pastRetention: 0 };
   readonly #placeHash = new Int32Array(HASH_WORDS);
 
   constructor(
     stretches: readonly Stretch[],
     fields: readonly Field[],
+    retained: Retained | undefined,
     { runtime, limits, signal }: { runtime: Runtime; limits: Limits; signal?: AbortSignal },
   ) {
     this.#stretches = stretches;
     this.#indexes = new Map(stretches.map(({ split }, index) => [split.id, index]));
     this.#fields = fields;
+    this.#retained = retained;
     this.#signal = signal;
     this.#rows = new Ledger(runtime, limits);
     this.#rejects = new Ledger(runtime, limits);
@@ -64,7 +70,8 @@ export class Comparison {
     this.#rows.checkRoom(2 * storedRows);
   }
 
-  async addRecords(raw: RawBatch, { batch, bad, filteredCount, tombstoneCount }: Processed): Promise<void> {
+  async addRecords(raw: RawBatch, { batch: given, bad, filteredCount, tombstoneCount }: Processed): Promise<void> {
+    const batch = this.#retained?.filter(given) ?? given;
     const { splits, offsets } = this.#placesOf(raw);
     const hashes = hashRows(conformBatch(batch, this.#fields));
     for (let row = 0; row < batch.length; row++) {
@@ -73,6 +80,7 @@ export class Comparison {
     }
     for (const { record } of bad) this.#addReject(EXPECTED, splits[record], offsets[record]);
     this.#counts.records += raw.length;
+    this.#counts.pastRetention += given.length - batch.length;
     this.#counts.filtered += filteredCount;
     this.#counts.tombstones += tombstoneCount;
     await this.#pause();
@@ -82,7 +90,8 @@ export class Comparison {
     const { ranges, read } = await openStored(file);
     const side = this.#mayHoldGoneRecords(ranges) ? EXCUSED : STORED;
     const place = this.#files.push(file.file.location) - 1;
-    for await (const batch of read(this.#fields.map(({ name }) => name))) await this.#addRows(batch, side, place);
+    const names = [...this.#fields.map(({ name }) => name), ...(this.#retained?.columnNames ?? [])];
+    for await (const batch of read(names)) await this.#addRows(this.#retained?.filter(batch) ?? batch, side, place);
   }
 
   async addRejectFile(file: StoredFile): Promise<void> {

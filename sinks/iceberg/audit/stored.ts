@@ -11,6 +11,7 @@ import type { TableState } from '../../../core/table/table.ts';
 import { MiB } from '../../../core/units.ts';
 import { appliedThrough, readDebts } from '../pending.ts';
 import { readPosition } from '../stored-position.ts';
+import { editsOf, type PastEdit } from './edits.ts';
 
 const LOOKS = 20;
 const DELETES_BYTES = 32 * MiB;
@@ -28,6 +29,8 @@ export interface Stored {
   /** Of the main table and the routes. */
   rowFiles: StoredFile[];
   rejectFiles: StoredFile[];
+  /** Of the main table and the routes. */
+  edits: PastEdit[];
 }
 
 /** Works while the pipeline runs: it looks until no other table moved around the time that the main one was loaded. */
@@ -52,7 +55,7 @@ async function listStored(tables: readonly SinkTable[], pipelineName: string): P
   const main = tables[0].table;
   const debts = await readDebts(main, main.state);
   const { position } = await readPosition(main, main.properties, pipelineName);
-  const stored: Stored = { main: main.state, position, rowFiles: [], rejectFiles: [] };
+  const stored: Stored = { main: main.state, position, rowFiles: [], rejectFiles: [], edits: [] };
   for (const { role, table } of tables) {
     const { state, store } = table;
     const applied = appliedThrough(state.properties, main.state.uuid);
@@ -68,6 +71,7 @@ async function listStored(tables: readonly SinkTable[], pipelineName: string): P
     ];
     const access = { store, specs: state.specs, nameMapping: state.properties[NAME_MAPPING] };
     const { fields } = state.layout();
+    if (role !== 'rejects') stored.edits.push(...editsOf(table));
     const into = role === 'rejects' ? stored.rejectFiles : stored.rowFiles;
     for (const { file, deletes } of files) into.push({ file, deletes, table: access, fields });
   }

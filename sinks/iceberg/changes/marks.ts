@@ -4,8 +4,10 @@ import type { Snapshot } from '../../../core/table/table.ts';
 
 /** The pipeline whose rows the snapshot added. */
 export const PIPELINE_KEY = 'varve.pipeline';
-/** `delete`, `update`, `retention`, `rollback`, `clone` or `rebuild`. */
+/** `delete`, `update`, `retention`, `alter`, `rollback`, `clone` or `rebuild`. */
 export const CHANGE_KEY = 'varve.change';
+/** On a delete, an update or a retention: how many rows matched. */
+export const CHANGED_ROWS_KEY = 'varve.changed-rows';
 /** On a rollback: a JSON list of the pipelines whose later rows it carried over. */
 export const KEPT_KEY = 'varve.kept-pipelines';
 /** On a side table: the main table's commit that the snapshot stands for. */

@@ -8,7 +8,7 @@ import { refuseIfView } from '../views/list.ts';
 import { oweRebuilds } from '../views/region.ts';
 import { CompiledEdit, type Edit } from './edit.ts';
 import { RowEditor, type Match, type Swap } from './editor.ts';
-import { CHANGE_KEY } from './marks.ts';
+import { CHANGE_KEY, CHANGED_ROWS_KEY } from './marks.ts';
 
 export interface EditReport {
   table: string;
@@ -53,7 +53,7 @@ export async function editTable(
     async apply(draft, { matches, removed, added, origins }) {
       if (matches.length === 0) return;
       // The condition is not kept, since it may name the very person who is being erased.
-      const summary = { [CHANGE_KEY]: change, 'varve.changed-rows': String(reportOf(table, matches).rowCount) };
+      const summary = { [CHANGE_KEY]: change, [CHANGED_ROWS_KEY]: String(reportOf(table, matches).rowCount) };
       const dataSequenceNumber = holdsRejects(table) ? await sequenceNumbersOf(table, draft, origins) : undefined;
       const operation = added.length > 0 ? 'overwrite' : 'delete';
       draft.addSnapshot({ operation, added, removed, summary, dataSequenceNumber });
