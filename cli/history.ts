@@ -91,7 +91,6 @@ function describeChange({ summary, parentId }: Snapshot): string {
     return `rollback to ${parentId}`;
   const noted = summary[CHANGE_KEY] ?? summary['varve.decision'];
   if (noted !== undefined) return noted;
-  if (summary['varve.altered'] !== undefined) return 'alter';
   const movesFiles = summary['added-files-size'] !== undefined || summary['removed-files-size'] !== undefined;
   if (!movesFiles) return 'metadata';
   return summary.operation === 'replace' ? 'compaction' : (summary.operation ?? 'unknown');

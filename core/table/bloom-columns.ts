@@ -1,6 +1,6 @@
 import { formatType, isPrimitive, type Field } from '../columns/types.ts';
 import { chooseFrom } from '../config/suggest.ts';
-import { VarveError } from '../errors.ts';
+import { MissingColumnError, VarveError } from '../errors.ts';
 import type { Properties } from './properties.ts';
 import { allFields } from './schema.ts';
 
@@ -39,15 +39,23 @@ export function bloomProperties(names: readonly string[], current: Properties): 
   return Object.fromEntries(known.map((name) => [ENABLED_PREFIX + name, String(names.includes(name))]));
 }
 
+/** The names as they are after a change of columns. A rebuilt column has a new id, and keeps its name. */
+export function followRenames(names: readonly string[], before: readonly Field[], after: readonly Field[]): string[] {
+  if (names.length === 0) return [];
+  const ids = new Map(allFields(before).map(({ path, field }) => [path, field.id]));
+  const paths = new Map(allFields(after).map(({ path, field }) => [field.id, path]));
+  return names.map((name) => paths.get(ids.get(name)) ?? name);
+}
+
 function problemWith(fields: readonly Field[], name: string): VarveError | undefined {
   const places = allFields(fields);
   const usable = places.filter(({ field }) => takesFilter(field)).map(({ path }) => path);
   if (usable.includes(name)) return undefined;
   const type = places.find(({ path }) => path === name)?.field.type;
-  const cause = type ? `it is ${formatType(type)}` : 'there is no such column';
-  return new VarveError('config', `cannot keep a bloom filter for ${name}: ${cause}`, {
-    fix: chooseFrom(name, usable),
-  });
+  const cannot = `cannot keep a bloom filter for ${name}`;
+  const fix = chooseFrom(name, usable);
+  if (!type) return new MissingColumnError(name, `${cannot}: there is no such column`, fix);
+  return new VarveError('config', `${cannot}: it is ${formatType(type)}`, { fix });
 }
 
 function takesFilter({ type }: Field): boolean {

@@ -2,6 +2,7 @@ import type { Field } from '../../columns/types.ts';
 import { VarveError } from '../../errors.ts';
 import type { Runtime } from '../../runtime.ts';
 import { joinLocation } from '../../storage/locations.ts';
+import { bloomColumnsIn, bloomProperties, followRenames } from '../bloom-columns.ts';
 import { fieldsFromJson, orderToJson, schemaToJson, specToJson } from '../layout-json.ts';
 import type { DataFile, PartitionSpec, SortOrder, TableLayout } from '../layout.ts';
 import { extendNameMapping } from '../name-mapping.ts';
@@ -81,10 +82,11 @@ export class Draft {
   /** Every field needs its id, as `reconcileFields` gives them. */
   setSchema(fields: readonly Field[]): void {
     const { metadata, schemaJson, lastColumnId } = this.#state;
-    if (fields === this.layout().fields) return;
+    const before = this.layout().fields;
+    if (fields === before) return;
     const textOf = (these: readonly Field[]): string => JSON.stringify(schemaToJson(0, these));
     const wanted = textOf(fields);
-    if (wanted === textOf(this.layout().fields)) return;
+    if (wanted === textOf(before)) return;
     // A catalog server does not add a schema that it already has.
     let schema = metadata.schemas.findLast((known) => textOf(fieldsFromJson(known)) === wanted);
     if (!schema) {
@@ -92,6 +94,8 @@ export class Draft {
       this.apply({ action: 'add-schema', schema, 'last-column-id': Math.max(lastColumnId, highestFieldId(fields)) });
     }
     this.apply({ action: 'set-current-schema', 'schema-id': schema['schema-id'] });
+    const filtered = bloomColumnsIn(this.properties);
+    this.setProperties(bloomProperties(followRenames(filtered, before, fields), this.properties));
     const mapping = this.properties[NAME_MAPPING];
     if (mapping !== undefined) this.setProperties({ [NAME_MAPPING]: extendNameMapping(mapping, fields) });
   }

@@ -5,6 +5,7 @@ import { Draft } from '../../../core/table/commit/draft.ts';
 import { refuseInFolder } from '../../../core/table/folder/folder.ts';
 import type { LiveFile, Table } from '../../../core/table/table.ts';
 import { buildSortOrder, buildSpec, termsOf } from '../../../core/table/terms.ts';
+import { CHANGE_KEY } from '../changes/marks.ts';
 import { learnersOf, readLearned, writeLearned } from '../columns.ts';
 import { MAIN_TABLE_KEY, ROUTES_KEY } from '../side-tables.ts';
 import { alterViews, viewsAfterAlter } from '../views/follow-alter.ts';
@@ -54,7 +55,7 @@ export async function alterTable(
         operation: 'overwrite',
         added: rewritten.flatMap(({ outputs }) => outputs),
         removed: [...new Map(removed.map((file) => [file.location, file])).values()],
-        summary: { 'varve.altered': changes.join('; ') },
+        summary: { [CHANGE_KEY]: 'alter', 'varve.altered': changes.join('; ') },
       });
     }
     await alterViews(draft, table);

@@ -1,10 +1,11 @@
 import type { ColumnBatch } from '../../../core/columns/batch.ts';
 import { REST_FIELD, type Field } from '../../../core/columns/types.ts';
 import { rowsOf } from '../../../core/columns/values.ts';
+import { followRenames } from '../../../core/table/bloom-columns.ts';
 import { DataFileReader, type TableFiles } from '../../../core/table/data-file-reader.ts';
 import { findDeletedRows } from '../../../core/table/deletes.ts';
 import { mergeFooterMetadata } from '../../../core/table/footer-metadata.ts';
-import type { DataFile, TableLayout } from '../../../core/table/layout.ts';
+import type { DataFile, FileSettings, TableLayout } from '../../../core/table/layout.ts';
 import { NAME_MAPPING } from '../../../core/table/properties.ts';
 import type { SinkTable } from '../../../core/table/table-sink.ts';
 import type { Draft, LiveFile } from '../../../core/table/table.ts';
@@ -51,12 +52,17 @@ export class Rewriter {
     this.doneFor = layoutText;
     const { store } = this.target.table;
     const table = { store, specs: draft.base.specs, nameMapping: draft.base.properties[NAME_MAPPING] };
+    const { bloomFilters = [] } = this.target.settings;
+    const settings = {
+      ...this.target.settings,
+      bloomFilters: followRenames(bloomFilters, draft.base.layout().fields, layout.fields),
+    };
     const totalBytes = candidates.reduce((sum, { file }) => sum + file.sizeBytes, 0);
     let doneBytes = 0;
     const results: Rewritten[] = [];
     for (const input of candidates) {
       const key = JSON.stringify([input.file, ...input.deletes].map(({ location }) => location));
-      if (!this.done.has(key)) this.done.set(key, await this.rewriteFile(table, layout, input, refills));
+      if (!this.done.has(key)) this.done.set(key, await this.rewriteFile(table, layout, settings, input, refills));
       const result = this.done.get(key);
       if (result) results.push(result);
       this.options.onProgress?.((doneBytes += input.file.sizeBytes), totalBytes);
@@ -67,6 +73,7 @@ export class Rewriter {
   private async rewriteFile(
     table: TableFiles,
     layout: TableLayout,
+    settings: FileSettings,
     input: LiveFile,
     refills: readonly Refill[],
   ): Promise<Rewritten | undefined> {
@@ -80,10 +87,7 @@ export class Rewriter {
     async function* refilled(): AsyncGenerator<ColumnBatch> {
       for await (const batch of reader.read(refiller.storedFields, { deleted })) yield refiller.apply(batch, location);
     }
-    const {
-      table: { runtime, store },
-      settings,
-    } = this.target;
+    const { runtime, store } = this.target.table;
     const outputs = await writeRows(refilled(), layout, {
       runtime,
       store,
