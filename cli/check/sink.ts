@@ -6,6 +6,7 @@ import { Draft } from '../../core/table/commit/draft.ts';
 import { fitTable } from '../../sinks/iceberg/columns.ts';
 import { IcebergSink } from '../../sinks/iceberg/committer.ts';
 import type { IcebergOptions } from '../../sinks/iceberg/options.ts';
+import { tryViews } from '../../sinks/iceberg/views/declare.ts';
 import type { ParquetOptions } from '../../sinks/parquet/options.ts';
 import type { Session } from '../session.ts';
 
@@ -24,9 +25,7 @@ export async function trySink(session: Session, pipeline: Pipeline, columns: rea
   const sink = await definition.open(options, contextOf(pipeline, session));
   try {
     await sink.load();
-    return sink instanceof IcebergSink
-      ? await tryTable(session, sink, options as IcebergOptions | ParquetOptions, columns)
-      : { changes: [] };
+    return sink instanceof IcebergSink ? await tryTable(session, sink, pipeline, columns) : { changes: [] };
   } finally {
     await sink.close();
   }
@@ -35,15 +34,20 @@ export async function trySink(session: Session, pipeline: Pipeline, columns: rea
 async function tryTable(
   { runtime }: Session,
   sink: IcebergSink,
-  options: IcebergOptions | ParquetOptions,
+  pipeline: Pipeline,
   columns: readonly Field[],
 ): Promise<SinkTrial> {
-  const [main] = await sink.tables();
-  if (!main) return { changes: [`create ${'path' in options ? options.path : options.table}`] };
-  const neverCommitted = new Draft(main.table.state, 0n, runtime);
+  const options = pipeline.sink.options as IcebergOptions | ParquetOptions;
+  const family = await sink.family();
+  const neverCommitted = family && new Draft(family.main.state, 0n, runtime);
   try {
     const terms = { partitionBy: options.partition_by, sortBy: options.sort_by };
-    return { changes: fitTable(neverCommitted, main.name, columns, terms) };
+    const changes = neverCommitted
+      ? fitTable(neverCommitted, family.main.name, columns, terms)
+      : [`create ${'path' in options ? options.path : options.table}`];
+    if ('views' in options)
+      await tryViews(options, neverCommitted?.layout().fields ?? columns, pipeline.folder, family);
+    return { changes };
   } catch (error) {
     if (error instanceof VarveError) return { changes: [], failure: error };
     throw error;

@@ -7,7 +7,7 @@ import { allFields } from '../../../core/table/schema.ts';
 import { Table, type TableState } from '../../../core/table/table.ts';
 import { buildSortOrder, buildSpec, termsOf } from '../../../core/table/terms.ts';
 import { newProperties, type Family } from '../family.ts';
-import type { ViewOptions } from '../options.ts';
+import type { IcebergOptions, ViewOptions } from '../options.ts';
 import { referenceOf, viewAddressOf, type Address } from '../outputs.ts';
 import { addDebts, appliedThrough, EVERY_ROW, readDebts, writeDebts } from '../pending.ts';
 import { MAIN_TABLE_KEY } from '../side-tables.ts';
@@ -23,6 +23,21 @@ export async function declareViews(family: Family): Promise<void> {
     const listed = (): View | undefined => readViews(main.state).find((view) => view.address === address);
     if (!listed()) await addView(family, address, wanted);
     checkSame(listed()!, await family.sides.openView(listed()!), wanted, main.state);
+  }
+}
+
+/** Throws what `declareViews` would for these columns, and writes nothing. `family` is undefined before a first run. */
+export async function tryViews(
+  options: IcebergOptions,
+  fields: readonly Field[],
+  folder: string,
+  family: Family | undefined,
+): Promise<void> {
+  for (const wanted of options.views) {
+    const address = viewAddressOf(wanted.table, options, folder);
+    const listed = family && readViews(family.main.state).find((view) => view.address === address);
+    if (listed) checkSame(listed, await family.sides.openView(listed), wanted, family.main.state);
+    else if (wanted.where !== undefined && fields.length > 0) await checkCondition(wanted.where, fields);
   }
 }
 
