@@ -16,14 +16,14 @@ type Collect = (options: { type: 'minor' | 'major'; flavor?: 'last-resort' }) =>
  * V8 sizes its heap by the machine and lets dead typed arrays pile up, so a thread would pass its share of
  * `limits.memory` on garbage alone. Call the result between slices of work: it collects what is due.
  */
-export function garbageLimiter(allowedBytes: number): () => void {
+export function garbageLimiter(allowedBytes: number, youngBytes = YOUNG_GARBAGE_BYTES): () => void {
   const collect = runInNewContext('gc') as Collect;
   let limitBytes = allowedBytes;
   let settledBytes = 0;
   return () => {
     const bytes = heldBytes();
     settledBytes = Math.min(settledBytes, bytes);
-    if (bytes - settledBytes < YOUNG_GARBAGE_BYTES) return;
+    if (bytes - settledBytes < youngBytes) return;
     collect({ type: 'minor' });
     settledBytes = heldBytes();
     if (settledBytes <= limitBytes) return;

@@ -12,7 +12,7 @@ export interface LaneThreadData {
 }
 
 const { budget, pipeline } = workerData as LaneThreadData;
-const limitGarbage = garbageLimiter(budget.threadBytes);
+const limitGarbage = garbageLimiter(budget.threadBytes, budget.youngBytes);
 const runtime = nodeRuntime();
 const { breathe } = runtime;
 runtime.breathe = () => {

@@ -23,6 +23,8 @@ export interface LaneBudget {
   taskBytes: number;
   /** All that the lane's thread may hold in objects and typed arrays, garbage included. */
   threadBytes: number;
+  /** How much garbage may gather between young collections, where that is not the usual amount. */
+  youngBytes?: number;
 }
 
 /** Below this, no budget could be kept. */
@@ -34,7 +36,11 @@ export function laneBudget({ memoryBytes, threads }: Limits, ingests: boolean): 
   const shareBytes = Math.floor((memoryBytes - MAIN_THREAD_BYTES) / threads);
   const laneBytes = Math.max(shareBytes - THREAD_UNSEEN_BYTES - THREAD_HEAP_BYTES, LEAST_LANE_BYTES);
   const threadBytes = laneBytes + THREAD_HEAP_BYTES;
-  if (!ingests) return { readerBytes: 0, writerBytes: 0, taskBytes: laneBytes, threadBytes };
+  if (!ingests) {
+    // A merge holds a batch of each input for a while. With more time between collections, those still die young.
+    const youngBytes = Math.floor(laneBytes * SPARE_SHARE);
+    return { readerBytes: 0, writerBytes: 0, taskBytes: laneBytes, threadBytes: threadBytes - youngBytes, youngBytes };
+  }
   const readerBytes = Math.min(Math.floor(laneBytes * READER_SHARE), MOST_READER_BYTES);
   const writerBytes = Math.floor(laneBytes * (1 - SPARE_SHARE)) - readerBytes;
   return { readerBytes, writerBytes, taskBytes: Math.floor(writerBytes / 2), threadBytes };

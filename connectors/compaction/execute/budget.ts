@@ -22,6 +22,8 @@ export interface Budget {
 const MIN_STREAM_BYTES = MiB;
 const MAX_BATCH_BYTES = 4 * MiB;
 const MAX_FETCH_BYTES = 16 * MiB;
+/** A window that is used up lies as garbage until a full collection, so windows take about twice this. */
+const WINDOW_SHARE = 0.25;
 const MAX_GATHER_BYTES = 6 * MiB;
 /** The writer holds a row group, its dictionaries, and parts of the one before that are being uploaded. */
 const WRITER_BYTES_PER_ROW_GROUP_BYTE = 2.5;
@@ -47,7 +49,7 @@ export function leastBytesFor(parts: readonly Rows[]): number {
   return heldBytesOf(parts) + MIN_STREAM_BYTES;
 }
 
-/** Shares out what pages and dictionaries leave. Most goes to windows, since each one costs a request for every column. */
+/** Shares out what pages and dictionaries leave. Windows get more, since each costs a request for every column. */
 export function readSizesFor(inputs: readonly (readonly Rows[])[], readBytes: number): ReadSizes {
   const spareBytes = Math.max(
     (readBytes - sumOf(inputs, heldBytesOf)) / inputs.length,
@@ -55,7 +57,7 @@ export function readSizesFor(inputs: readonly (readonly Rows[])[], readBytes: nu
   );
   return {
     batchBytes: Math.min(spareBytes / 8, MAX_BATCH_BYTES),
-    fetchBytes: Math.min(spareBytes * 0.6, MAX_FETCH_BYTES),
+    fetchBytes: Math.min(spareBytes * WINDOW_SHARE, MAX_FETCH_BYTES),
   };
 }
 
