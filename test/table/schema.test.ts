@@ -58,14 +58,14 @@ describe('reconciling a schema', () => {
   });
 });
 
-test("a table's name mapping follows its schema", async () => {
+test("a table's name mapping follows its schema, and gives no name to a second column", async () => {
   const mapping = '[{"field-id":1,"names":["id","key"]},{"field-id":2,"names":["shop"]}]';
   const table = await tableWorld().open({ properties: { 'schema.name-mapping.default': mapping } });
-  const wanted = fieldsOf('key: list<int>');
+  const wanted = fieldsOf('tags: list<int>, key: int');
   await table.commit((draft) => draft.setSchema(reconcileFields(draft.layout().fields.slice(0, 1), wanted, 2).fields));
   expect(JSON.parse(table.properties['schema.name-mapping.default'])).toEqual([
-    { 'field-id': 1, names: ['id'] },
-    { 'field-id': 3, names: ['key'], fields: [{ 'field-id': 4, names: ['element'] }] },
+    { 'field-id': 1, names: ['id', 'key'] },
+    { 'field-id': 3, names: ['tags'], fields: [{ 'field-id': expect.any(Number), names: ['element'] }] },
     { 'field-id': 2, names: ['shop'] },
   ]);
 });
