@@ -146,3 +146,11 @@ test('audit allows for retention, and names the edits that it cannot allow for',
     stdout: expect.stringMatching(/Missing: 1 row.*delete of 1 row.*those edits may explain/s),
   });
 });
+
+test('audit points to a renamed column that makes rows differ', async () => {
+  const { varve, json } = lake([{ id: 1, x: 1 }]);
+  await json('run', 'p.yaml');
+  await json('alter', 'p.yaml', '--rename', 'x=z');
+  expect((await varve('audit', 'p.yaml')).stdout).toMatch(/x was renamed.*--ignore z/);
+  expect(await json('audit', 'p.yaml', '--ignore', 'z')).toMatchObject({ agrees: true, warnings: [] });
+});

@@ -12,7 +12,7 @@ import { isTableSink } from '../../../core/table/table-sink.ts';
 import { MiB } from '../../../core/units.ts';
 import type { Retention } from '../changes/retention.ts';
 import { Comparison, type Outcome } from './comparison.ts';
-import { retainedRows, type PastEdit } from './edits.ts';
+import { renameWarnings, retainedRows, type PastEdit } from './edits.ts';
 import { pinStored, type Stored } from './stored.ts';
 import { findStretches, type Stretch } from './stretches.ts';
 
@@ -29,7 +29,7 @@ export interface AuditReport extends Outcome {
   /** What was read of each split. `until` is the offset after the last. */
   splits: { id: string; from: number; until: number }[];
   columns: string[];
-  /** Where the position no longer fits the source. */
+  /** Where the position no longer fits the source, and renamed columns that may explain missing rows. */
   warnings: string[];
   /** What the history shows of changes that the audit cannot allow for. Their rows are among the findings. */
   edits: PastEdit[];
@@ -82,7 +82,10 @@ export function auditPipeline(pipeline: Pipeline, options: AuditOptions): Promis
         ...outcome,
         splits: stretches.map(({ split, from, until }) => ({ id: split.id, from, until })),
         columns: fields.map(({ name }) => name),
-        warnings: findMisfits(state, splits, enumerator.replacedCause).map(({ cause }) => cause),
+        warnings: [
+          ...findMisfits(state, splits, enumerator.replacedCause).map(({ cause }) => cause),
+          ...(outcome.missing.count > 0 ? renameWarnings(stored.main, fields) : []),
+        ],
         edits: stored.edits.filter(({ change }) => !retained || change !== 'retention'),
       };
     } finally {
