@@ -7,6 +7,7 @@ import { join } from 'node:path';
 import { viewOf } from '../core/columns/batch.ts';
 import { sortBy } from '../core/config/table-terms.ts';
 import { nodeRuntime } from '../core/node-runtime.ts';
+import { sumOf } from '../core/sum.ts';
 import { DataFileWriter } from '../core/table/data-file-writer.ts';
 import { DEFAULT_FILE_SETTINGS } from '../core/table/file-settings.ts';
 import type { DataFile, FileSettings } from '../core/table/layout.ts';
@@ -14,11 +15,15 @@ import { Scan } from '../core/table/scan/scan.ts';
 import { Table } from '../core/table/table.ts';
 import { DAY_MS, formatBytes, formatCount, GiB, HOUR_MS, MiB } from '../core/units.ts';
 import { PYTHON } from '../scripts/services/install.ts';
+import { IcebergSink } from '../sinks/iceberg/committer.ts';
+import { icebergOptions } from '../sinks/iceberg/options.ts';
+import { declareViews } from '../sinks/iceberg/views/declare.ts';
 import { METRIC_FIELDS, Metrics, START_MS } from './data/metrics.ts';
 import { median } from './median.ts';
 
 const ROW_GROUP_SIZES = [1, 4, 16, 64].map((size) => size * MiB);
 const REPEATS = 7;
+const VARVE = join(import.meta.dirname, '../bin/varve.js');
 
 const rowCount = Number(process.argv[2] ?? 3_000_000);
 const runtime = nodeRuntime();
@@ -45,20 +50,30 @@ interface Written {
 }
 
 /** One sorted file, as compaction leaves it. */
-async function write(location: string, order: 'ts' | 'host', given: Partial<FileSettings> = {}): Promise<Written> {
-  const keys = sortBy.parse(order === 'ts' ? ['ts'] : ['host', 'ts']);
+async function write(location: string, given: Partial<FileSettings> = {}): Promise<Written> {
+  const keys = sortBy.parse(['ts']);
   const table = await Table.openOrCreate({ location }, { runtime }, { fields: METRIC_FIELDS, sortBy: keys });
   const layout = table.layout();
   const settings = { ...DEFAULT_FILE_SETTINGS, fileBytes: 64 * GiB, rowGroupMaxRows: rowCount, ...given };
   const { store } = table;
   const writer = new DataFileWriter({ runtime, store, layout, partition: [], settings, footerMetadata: () => ({}) });
-  for (const batch of metrics.batches(layout.fields, order)) await writer.write(batch);
+  for (const batch of metrics.batches(layout.fields)) await writer.write(batch);
   const added = await writer.finish();
   await table.commit((draft) => draft.addSnapshot({ operation: 'append', added }));
   return { table, file: added[0] };
 }
 
-async function bytesFetched({ table }: Written, { conditions, columns }: (typeof QUERIES)[string]): Promise<string> {
+/** Filled from the main table and compacted, as a view that is added later is. */
+async function viewByHost(main: Table, location: string): Promise<Table> {
+  const options = icebergOptions.parse({ table: main.location, views: [{ table: location, sort_by: ['host', 'ts'] }] });
+  const sink = new IcebergSink(options, { pipelineName: 'layout', folder: tmpdir(), runtime, emit() {} });
+  await declareViews((await sink.family())!);
+  execFileSync(process.execPath, [VARVE, 'views', main.location, 'rebuild', location]);
+  execFileSync(process.execPath, [VARVE, 'compact', main.location, '--full']);
+  return Table.open({ location }, { runtime });
+}
+
+async function bytesFetched(table: Table, { conditions, columns }: (typeof QUERIES)[string]): Promise<string> {
   const sizes: number[] = [];
   for (const where of conditions) {
     const scan = new Scan(table, { where, columns });
@@ -91,21 +106,25 @@ function askDuckDb(folder: string, written: readonly Written[]): DuckDbResults {
 const folder = await mkdtemp(join(tmpdir(), 'varve-layout-'));
 try {
   const sized: Written[] = [];
-  for (const size of ROW_GROUP_SIZES) sized.push(await write(join(folder, `${size}`), 'ts', { rowGroupBytes: size }));
+  for (const size of ROW_GROUP_SIZES) sized.push(await write(join(folder, `${size}`), { rowGroupBytes: size }));
   const main = sized[ROW_GROUP_SIZES.indexOf(DEFAULT_FILE_SETTINGS.rowGroupBytes)];
-  const byHost = await write(join(folder, 'by-host'), 'host');
-  const modern = await write(join(folder, 'modern'), 'ts', { encodings: 'modern' });
+  const byHost = await viewByHost(main.table, join(folder, 'by-host'));
+  const modern = await write(join(folder, 'modern'), { encodings: 'modern' });
 
   console.log(`${formatCount(rowCount, 'row')}. Bytes that a scan fetches, as the median of ${REPEATS}:`);
   const fetched = [
     {
       query: 'the whole file',
       'by ts': formatBytes(main.file.sizeBytes),
-      'by host, ts': formatBytes(byHost.file.sizeBytes),
+      'by host, ts': formatBytes(sumOf(await byHost.liveFiles(), ({ file }) => file.sizeBytes)),
     },
   ];
   for (const [query, asked] of Object.entries(QUERIES)) {
-    fetched.push({ query, 'by ts': await bytesFetched(main, asked), 'by host, ts': await bytesFetched(byHost, asked) });
+    fetched.push({
+      query,
+      'by ts': await bytesFetched(main.table, asked),
+      'by host, ts': await bytesFetched(byHost, asked),
+    });
   }
   console.table(fetched);
 

@@ -32,10 +32,9 @@ export class Metrics {
     this.tenths = Array.from({ length: GAUGE_COUNT }, () => new Uint16Array(rowCount).map(() => below(1000)));
   }
 
-  *batches(fields: readonly Field[], order: 'ts' | 'host'): Generator<ColumnBatch> {
+  *batches(fields: readonly Field[]): Generator<ColumnBatch> {
     const { hosts } = this;
     const all = hosts.map((_, row) => row);
-    if (order === 'host') all.sort((a, b) => hosts[a] - hosts[b] || a - b);
     const names = columnOf({ kind: 'string' }, HOSTS);
     for (let start = 0; start < all.length; start += BATCH_ROWS) {
       const rows = all.subarray(start, start + BATCH_ROWS);
