@@ -51,8 +51,12 @@ export class Translator {
     if ('MinMaxExpr' in node) {
       return extreme(node.MinMaxExpr.op === 'IS_GREATEST' ? '>=' : '<=', this.all(node.MinMaxExpr.args));
     }
-    if ('A_Indirection' in node)
-      return this.descend(this.translate(node.A_Indirection.arg!), node.A_Indirection.indirection!);
+    if ('A_Indirection' in node) {
+      const { arg, indirection = [] } = node.A_Indirection;
+      return 'ColumnRef' in arg!
+        ? this.column([...arg.ColumnRef.fields!, ...indirection])
+        : this.descend(this.translate(arg!), indirection);
+    }
     if ('NullTest' in node) {
       return negatedIf(node.NullTest.nulltesttype === 'IS_NOT_NULL', isNull(this.translate(node.NullTest.arg!)));
     }
@@ -74,10 +78,13 @@ export class Translator {
   private column([first, ...steps]: readonly Node[]): Expression {
     const field = this.fields[findField(this.fields, nameOf(first))];
     this.columnNames.add(field.name);
-    const column = this.descend(columnNamed(field), steps);
-    if (!this.heedsRest) return column;
+    if (!this.heedsRest) return this.descend(columnNamed(field), steps);
     this.columnNames.add(REST_FIELD.name);
-    return failingIfSetAside(column);
+    // A list or a map is set aside whole, so `_rest` is asked about the way through structs only.
+    let column = columnNamed(field);
+    let taken = 0;
+    while (taken < steps.length && column.type.kind === 'struct') column = this.descend(column, [steps[taken++]]);
+    return this.descend(failingIfSetAside(column), steps.slice(taken));
   }
 
   private descend(root: Expression, steps: readonly Node[]): Expression {

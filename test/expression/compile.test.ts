@@ -91,3 +91,15 @@ test('a pattern with many wildcards does not backtrack', () => {
   const condition = compileCondition(`name like '${'%a'.repeat(30)}%b'`, fields);
   expect(valueAt(condition.evaluate(long, { nowMs: 0 }), condition.type, 0)).toBe(false);
 });
+
+test.each([
+  ["user['geo']['lat'] > 0", '{"user":{"geo":{"lat":"north"}}}'],
+  ["items[1].sku = 'a'", '{"items":[{"sku":1}]}'],
+  ["labels['team'] = 7", '{"labels":{"team":"seven"}}'],
+])('in a processor, %s fails for a value that went to _rest, and does not take it for null', (text, _rest) => {
+  const withRest = [...fields, REST_FIELD];
+  const failed: number[] = [];
+  const rows = batchOf(withRest, [{ _rest: '{"other":1}' }, { _rest }]);
+  compileCondition(text, withRest, INCOMING).evaluate(rows, { nowMs: 0, fail: (row) => failed.push(row) });
+  expect(failed).toEqual([1]);
+});

@@ -29,6 +29,9 @@ const NOT_JSON_LINES = [
 /** Line by line, such a file would give nothing but bad records, or worse, a few of its inner objects as rows. */
 function checkJsonLines(start: Uint8Array, label: string): void {
   const text = new TextDecoder().decode(start);
+  if (/\.[ct]sv(\.gz)?$/i.test(label) && !text.trimStart().startsWith('{')) {
+    throw new VarveError('unreadable', `${label} is not JSON Lines`, { fix: 'set format.type to csv' });
+  }
   const mistake = NOT_JSON_LINES.find(({ pattern }) => pattern.test(text));
   if (!mistake) return;
   throw new VarveError('unreadable', `${label} ${mistake.cause}, but JSON Lines has one object on each line`, {
