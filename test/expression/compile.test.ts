@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
-import { formatType } from '../../core/columns/types.ts';
+import { formatType, REST_FIELD } from '../../core/columns/types.ts';
 import { batchOf, valueAt } from '../../core/columns/values.ts';
 import { parseType } from '../../core/config/type-text.ts';
-import { compileCondition, compileExpression } from '../../core/expression/compile.ts';
+import { compileCondition, compileExpression, compileForIncoming } from '../../core/expression/compile.ts';
 
 const { fields } = parseType(`struct<userId: long, user: struct<geo: struct<lat: double>>, offset: long, name: string,
   items: list<struct<sku: string, tags: list<string>>>, labels: map<string, long>, payload: json>`) as any;
@@ -100,6 +100,6 @@ test.each([
   const withRest = [...fields, REST_FIELD];
   const failed: number[] = [];
   const rows = batchOf(withRest, [{ _rest: '{"other":1}' }, { _rest }]);
-  compileCondition(text, withRest, INCOMING).evaluate(rows, { nowMs: 0, fail: (row) => failed.push(row) });
+  compileForIncoming(text, withRest, 'condition').evaluate(rows, { nowMs: 0, fail: (row) => failed.push(row) });
   expect(failed).toEqual([1]);
 });

@@ -115,6 +115,10 @@ describe('files as people save them', () => {
     await expect(readAll({ input: content })).rejects.toMatchObject(error);
   });
 
+  test('a CSV file that is read as JSON names the format to set', async () => {
+    await expect(readAll({ 'a.csv': 'id\n1\n' })).rejects.toMatchObject({ fix: 'set format.type to csv' });
+  });
+
   test('a zip from another tool is read without its folders and macOS extras', async () => {
     const path = join(folderWith(), 'a.zip');
     await python(

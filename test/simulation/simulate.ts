@@ -1,6 +1,10 @@
 import assert from 'node:assert/strict';
 import { hash } from 'node:crypto';
+import { REWRITE_MODULE_URL } from '../../connectors/compaction/execute/rewrite.ts';
+import { preload } from './machine.ts';
 import { TABLE, World } from './world.ts';
+
+await preload(REWRITE_MODULE_URL);
 
 const STEPS = 60;
 const WRITERS = 2;
@@ -12,6 +16,7 @@ export async function simulate(seed: number) {
   const routes = seed % 3 === 0;
   world.settings = { sink: routes ? { route: { by: 'kind', prefix: `${TABLE}_`, max_tables: 2 } } : {} };
   world.settings.schema = { id: 'string', ts: 'timestamp(ms)', kind: 'string' };
+  if (seed % 2 === 1) world.settings.compaction = { schedule: '*/7 * * * * *', quiet_after: '5s', keep_history: '20s' };
   const counts = { crashes: 0, freezes: 0, restarts: 0 };
   const start = () => world.start({ machine: world.newMachine({ skewMs: dice.below(20_000) - 10_000 }) });
 
@@ -78,6 +83,7 @@ export async function simulate(seed: number) {
     for (const [kind, count] of Object.entries(store.injected)) faults[kind] = (faults[kind] ?? 0) + count;
   }
   faults.rewinds = world.events.filter((event) => event.type === 'lanesRewound').length;
+  faults.compactions = world.events.filter((event) => event.type === 'filesCompacted').length;
   const objects = await Array.fromAsync(world.store.list('s3://lake/'));
   return { faults, fingerprint: hash('sha256', JSON.stringify([objects, world.events])) };
 }
