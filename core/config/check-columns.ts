@@ -16,6 +16,8 @@ export interface ColumnFlow {
   fields: readonly Field[];
   /** Whether no other field can turn up in the records. */
   isClosed: boolean;
+  /** The file is refused anyway, so a column that is only doubtful is worth naming with the rest. */
+  hasOtherProblems: boolean;
   processors: readonly Block<ProcessorDefinition>[];
   sink: Block<SinkDefinition> | undefined;
 }
@@ -36,17 +38,21 @@ export async function checkColumns(flow: ColumnFlow, pipelineName: string, folde
   if (!flow.sink) return [];
   const { configured, node } = flow.sink;
   const found = configured.definition.check?.(configured.options, fields) ?? [];
-  const certain = flow.isClosed ? found : withoutInferable(found, [...flow.fields, ...fields]);
+  const certain = flow.isClosed ? found : withoutInferable(found, [...flow.fields, ...fields], flow.hasOtherProblems);
   return certain.map(({ path, cause, fix }) => problemAt(nearestNode(node, path), cause, fix));
 }
 
 /** A column that is not declared may yet be inferred, unless its name looks like a slip for one that is. */
-function withoutInferable(problems: readonly OptionProblem[], fields: readonly Field[]): OptionProblem[] {
+function withoutInferable(
+  problems: readonly OptionProblem[],
+  fields: readonly Field[],
+  keepsDoubts: boolean,
+): OptionProblem[] {
   const known = allFields(fields).map(({ path }) => path);
   return problems.flatMap((problem) => {
     const { missingColumn, fix } = problem;
     if (missingColumn === undefined || known.includes(missingColumn)) return [problem];
-    if (suggest(missingColumn, known) === undefined) return [];
+    if (!keepsDoubts && suggest(missingColumn, known) === undefined) return [];
     return [{ ...problem, fix: `${fix} If it is another field, declare it under schema` }];
   });
 }

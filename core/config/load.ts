@@ -85,7 +85,13 @@ async function assemble(
   const sound = processors.filter((block) => block !== undefined);
   if (declared.length > 0 && format && guessesTypes(format) && sound.length === processors.length) {
     const fields = [...declared, ...(source?.configured.definition.fields?.(source.configured.options) ?? [])];
-    const flow = { fields, isClosed: settings.new_fields !== 'add', processors: sound, sink };
+    const flow = {
+      fields,
+      isClosed: settings.new_fields !== 'add',
+      hasOtherProblems: problems.length > 0,
+      processors: sound,
+      sink,
+    };
     const found = await checkColumns(flow, settings.name, folder);
     const excused = faultyNames(schemaNode, declared);
     problems.push(...found.filter(({ cause }) => !excused.some((name) => cause.includes(name))));
