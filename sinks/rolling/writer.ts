@@ -3,6 +3,7 @@ import { conformBatch } from '../../core/columns/conform.ts';
 import { RowSorter } from '../../core/columns/sort.ts';
 import { VarveError } from '../../core/errors.ts';
 import type { MemoryLease } from '../../core/pipeline/component.ts';
+import { sumOf } from '../../core/sum.ts';
 import type { DataFile, TableLayout } from '../../core/table/layout.ts';
 import { splitByPartition } from '../../core/table/partitioning.ts';
 import { GiB, HOUR_MS, MiB } from '../../core/units.ts';
@@ -61,8 +62,8 @@ export class RollingWriter {
   write(layout: TableLayout, batch: ColumnBatch): Promise<void> {
     return this.guard(async () => {
       const buffer = this.bufferFor(layout);
-      buffer.append(conformBatch(batch, layout.fields), this.rowBudget());
-      await this.makeRoom(buffer);
+      buffer.append(conformBatch(batch, layout.fields), this.shareOf(buffer));
+      await this.makeRoom();
     });
   }
 
@@ -117,28 +118,32 @@ export class RollingWriter {
     return Math.min(bytes - this.fileBudget() - Math.min(bytes * GARBAGE_SHARE, MAX_GARBAGE_BYTES), MAX_ROW_BYTES);
   }
 
-  /** The buffer being written counts only its rows, since it is about to fill its spare memory again. */
-  private async makeRoom(current: WaitingRows): Promise<void> {
-    const costOf = (buffer: WaitingRows): number => (buffer === current ? buffer.usedBytes : buffer.heldBytes);
-    const budget = this.rowBudget();
-    for (;;) {
-      let [total, largest] = [0, current];
-      for (const buffer of this.buffers.values()) {
-        total += costOf(buffer);
-        if (costOf(buffer) > costOf(largest)) largest = buffer;
-      }
-      if (total <= budget) {
-        if (total - current.usedBytes + current.heldBytes > budget * MAX_SLACK) this.shrink(current);
-        return;
-      }
-      if (largest.usedBytes * 2 < costOf(largest)) this.shrink(largest);
-      else await this.flush(largest, 'memory');
-    }
+  /** The part of the budget that a buffer will fill if rows go on coming as they have. */
+  private shareOf(buffer: WaitingRows): number {
+    const usedBytes = sumOf([...this.buffers.values()], (each) => each.usedBytes);
+    return this.rowBudget() * (buffer.usedBytes > 0 ? buffer.usedBytes / usedBytes : 1);
   }
 
-  private shrink(buffer: WaitingRows): void {
-    buffer.shrink();
-    this.sorter = new RowSorter();
+  /** Rows decide when to flush. Spare memory is mostly about to be filled again, so it goes only when there is too much. */
+  private async makeRoom(): Promise<void> {
+    const budget = this.rowBudget();
+    const buffers = [...this.buffers.values()];
+    const topBy = (scoreOf: (buffer: WaitingRows) => number): WaitingRows =>
+      buffers.reduce((top, buffer) => (scoreOf(buffer) > scoreOf(top) ? buffer : top));
+    while (sumOf(buffers, (buffer) => buffer.usedBytes) > budget) {
+      await this.flush(
+        topBy((buffer) => buffer.usedBytes),
+        'memory',
+      );
+    }
+    for (
+      let left = buffers.length;
+      left > 0 && sumOf(buffers, (buffer) => buffer.heldBytes) > budget * MAX_SLACK;
+      left--
+    ) {
+      topBy((buffer) => buffer.heldBytes - buffer.usedBytes).shrink();
+      this.sorter = new RowSorter();
+    }
   }
 
   private async flush(buffer: WaitingRows, reason: 'commit' | 'memory'): Promise<void> {
