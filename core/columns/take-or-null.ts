@@ -4,8 +4,17 @@ import { takeColumn } from './take.ts';
 /** `takeColumn`, with null wherever `rows` holds -1. */
 export function takeOrNull(column: Column, rows: Int32Array): Column {
   if (!rows.includes(-1)) return takeColumn(column, rows);
-  const present = rows.filter((row) => row >= 0);
-  return spread(takeColumn(column, present), rows);
+  return spread(takeColumn(column, withoutGaps(rows)), rows);
+}
+
+function withoutGaps(rows: Int32Array): Int32Array {
+  const present = new Int32Array(rows.length);
+  let count = 0;
+  for (let index = 0; index < rows.length; index++) {
+    present[count] = rows[index];
+    count += Number(rows[index] >= 0);
+  }
+  return present.subarray(0, count);
 }
 
 /** Moves a column's rows, in order, to the places where `rows` is not -1. */

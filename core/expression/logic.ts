@@ -3,7 +3,7 @@ import { concatBatches } from '../columns/concat.ts';
 import { takeColumn } from '../columns/take.ts';
 import { nullColumn } from '../columns/values.ts';
 import { BOOLEAN, constant, folded, guarded, STRING, type Expression, type Scope } from './expression.ts';
-import { overNumbers } from './kernels.ts';
+import { allValid, overNumbers } from './kernels.ts';
 import { expect, unify } from './unify.ts';
 
 export const NULL = constant(STRING, null, true);
@@ -15,25 +15,36 @@ export function junction(kind: 'and' | 'or', conditions: readonly Expression[]):
   const operands = conditions.map((condition) => expect(condition, BOOLEAN, kind.toUpperCase()));
   const deciding = kind === 'or' ? 1 : 0;
   function evaluate(scope: Scope): Booleans {
-    const values = new Uint8Array(scope.length).fill(1 - deciding);
-    const validity = new Uint8Array(scope.length).fill(1);
-    const undecided = validity.slice();
+    const undecided = new Uint8Array(scope.length).fill(1);
+    let known: Uint8Array | undefined;
     for (const operand of operands) {
       const column = operand.evaluate(guarded(scope, undecided)) as Booleans;
-      for (let row = 0; row < scope.length; row++) {
-        if (undecided[row] === 0) continue;
-        if (isNullAt(column, row)) {
-          validity[row] = 0;
-        } else if (column.values[row] === deciding) {
-          values[row] = deciding;
-          validity[row] = 1;
-          undecided[row] = 0;
-        }
-      }
+      markDecided(undecided, column, deciding);
+      known = allValid([{ ...column, validity: known }, column]);
     }
-    return { layout: 'boolean', validity: validity.includes(0) ? validity : undefined, values };
+    const validity = known && validWhereDecided(known, undecided);
+    return { layout: 'boolean', validity, values: kind === 'and' ? undecided : inverted(undecided) };
   }
   return folded({ type: BOOLEAN, evaluate, form: { kind, operands } }, operands);
+}
+
+function markDecided(undecided: Uint8Array, { values, validity }: Booleans, deciding: number): void {
+  for (let row = 0; row < undecided.length; row++) {
+    undecided[row] &= (values[row] ^ deciding) | (validity === undefined ? 0 : 1 - validity[row]);
+  }
+}
+
+/** A null operand makes the answer null only where no other has decided it. */
+function validWhereDecided(known: Uint8Array, undecided: Uint8Array): Uint8Array {
+  const validity = inverted(undecided);
+  for (let row = 0; row < validity.length; row++) validity[row] |= known[row];
+  return validity;
+}
+
+function inverted(flags: Uint8Array): Uint8Array {
+  const opposite = new Uint8Array(flags.length);
+  for (let row = 0; row < flags.length; row++) opposite[row] = 1 - flags[row];
+  return opposite;
 }
 
 export function not(condition: Expression): Expression {
@@ -45,8 +56,7 @@ export function not(condition: Expression): Expression {
 export function isNull(operand: Expression): Expression {
   function evaluate(scope: Scope): Booleans {
     const { validity } = operand.evaluate(scope);
-    const values = new Uint8Array(scope.length);
-    if (validity) for (let row = 0; row < scope.length; row++) values[row] = 1 - validity[row];
+    const values = validity ? inverted(validity) : new Uint8Array(scope.length);
     return { layout: 'boolean', validity: undefined, values };
   }
   return folded({ type: BOOLEAN, evaluate, form: { kind: 'isNull', operand } }, [operand]);
