@@ -4,6 +4,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { formatType } from '../core/columns/types.ts';
+import { HOUR_MS } from '../core/units.ts';
 import { DATASETS } from './data/datasets.ts';
 import { median } from './median.ts';
 
@@ -53,12 +54,17 @@ try {
 }
 
 function writeInputs(): void {
-  const good = Array.from({ length: RECORDS_PER_FILE }, (_, index) => JSON.stringify(record(index)));
-  const bad = good.map((line, index) => (index % BAD_EVERY === 1 ? line.slice(0, -1) : line));
-  for (const [name, lines] of Object.entries({ good, bad })) {
-    mkdirSync(join(folder, name));
-    const text = Buffer.from(lines.join('\n'));
-    for (let file = 0; file < FILES; file++) writeFileSync(join(folder, name, `${file}.jsonl`), text);
+  const records = Array.from({ length: RECORDS_PER_FILE }, (_, index) => {
+    const { ts, ...others } = record(index);
+    return { ts: ts as number, tail: JSON.stringify(others).slice(1) };
+  });
+  for (const name of ['good', 'bad']) mkdirSync(join(folder, name));
+  for (let file = 0; file < FILES; file++) {
+    // Each file has its own hour, or sorting would put copies side by side and spare the codec its work.
+    const good = records.map(({ ts, tail }) => `{"ts":${ts + file * HOUR_MS},${tail}`);
+    const bad = good.map((line, index) => (index % BAD_EVERY === 1 ? line.slice(0, -1) : line));
+    for (const [name, lines] of Object.entries({ good, bad }))
+      writeFileSync(join(folder, name, `${file}.jsonl`), lines.join('\n'));
   }
   writeFileSync(join(folder, 'countries.csv'), 'country,region\nKR,Asia\nJP,Asia\nDE,Europe\nUS,America\n');
 }
