@@ -113,11 +113,13 @@ export class Int64Builder extends ColumnBuilder {
 
 /** Past this many entries in a batch, a column whose values are mostly new stops looking for repeats. */
 const TRIAL_ENTRIES = 512;
+const MAX_BYTES_PER_CODE_UNIT = 3;
 
 export class BytesBuilder extends ColumnBuilder {
   private codes: Int32Array = new Int32Array(0);
   private readonly entries = new EntryBuilder();
   private repeatsPay = true;
+  private text: { bytes: Buffer; view: DataView } | undefined;
 
   set(slot: number, source: DataView, start: number, end: number): void {
     const { entries } = this;
@@ -128,6 +130,15 @@ export class BytesBuilder extends ColumnBuilder {
       this.codes[slot] = entries.append(source, start, end);
     }
     this.validity[slot] = 1;
+  }
+
+  setText(slot: number, text: string): void {
+    const mostBytes = text.length * MAX_BYTES_PER_CODE_UNIT;
+    if (!this.text || this.text.bytes.length < mostBytes) {
+      const bytes = Buffer.allocUnsafe(mostBytes);
+      this.text = { bytes, view: viewOf(bytes) };
+    }
+    this.set(slot, this.text.view, 0, this.text.bytes.write(text));
   }
 
   setBytes(slot: number, bytes: Uint8Array): void {

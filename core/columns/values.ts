@@ -1,4 +1,4 @@
-import { entryAt, isNullAt, viewOf, type Column, type ColumnBatch } from './batch.ts';
+import { entryAt, isNullAt, viewOf, type Column, type ColumnBatch, type StructColumn } from './batch.ts';
 import {
   builderFor,
   BytesBuilder,
@@ -48,12 +48,21 @@ export function rowsOf({ columns, fields, length }: ColumnBatch): Row[] {
 }
 
 export function batchOf(fields: readonly Field[], rows: readonly Row[]): ColumnBatch {
-  const { children } = columnOf({ kind: 'struct', fields }, rows) as Column & { layout: 'struct' };
-  return { fields, columns: children, length: rows.length };
+  return batchMaker(fields)(rows);
+}
+
+/** `batchOf` for many batches, which share their working memory. */
+export function batchMaker(fields: readonly Field[]): (rows: readonly Row[]) => ColumnBatch {
+  const type: DataType = { kind: 'struct', fields };
+  const builder = builderFor(type);
+  return (rows) => ({ fields, columns: (build(builder, type, rows) as StructColumn).children, length: rows.length });
 }
 
 export function columnOf(type: DataType, values: readonly Value[]): Column {
-  const builder = builderFor(type);
+  return build(builderFor(type), type, values);
+}
+
+function build(builder: ColumnBuilder, type: DataType, values: readonly Value[]): Column {
   builder.reserve(values.length);
   values.forEach((value, slot) => setValue(builder, type, slot, value));
   return builder.finish(values.length);
@@ -68,6 +77,7 @@ export function setValue(builder: ColumnBuilder, type: DataType, slot: number, v
   if (value === null || value === undefined) return;
   if (builder instanceof NumberBuilder) builder.set(slot, Number(value));
   else if (builder instanceof Int64Builder) builder.setBigInt(slot, value as bigint);
+  else if (builder instanceof BytesBuilder && typeof value === 'string') builder.setText(slot, value);
   else if (builder instanceof BytesBuilder) builder.setBytes(slot, entryFromScalar(value as Scalar));
   else if (builder instanceof StructBuilder) setStruct(builder, childrenOf(type), slot, value as Row);
   else if (builder instanceof ListBuilder && (type.kind === 'list' || type.kind === 'map')) {
@@ -98,7 +108,6 @@ function scalarFromEntry(bytes: Uint8Array, type: DataType): Scalar {
 }
 
 function entryFromScalar(value: Scalar): Uint8Array {
-  if (typeof value === 'string') return Buffer.from(value);
   if (typeof value !== 'bigint') return value as Uint8Array;
   const bytes = new Uint8Array(WIDE_DECIMAL_BYTES);
   const view = viewOf(bytes);

@@ -3,12 +3,12 @@ import { runInNewContext } from 'node:vm';
 import { MiB } from '../units.ts';
 
 /** A young collection takes under a millisecond. Left longer, dead typed arrays make V8 start a full one, at twenty. */
-const YOUNG_GARBAGE_BYTES = 8 * MiB;
+export const YOUNG_GARBAGE_BYTES = 8 * MiB;
 /** Until this share of what is live has been added, a full collection is not worth its time. */
 const WORTHWHILE_SHARE = 1 / 8;
 
 const LOOK_EVERY_MS = 200;
-const MOST_EMPTY_BYTES = 48 * MiB;
+const MOST_EMPTY_BYTES = 40 * MiB;
 
 type Collect = (options: { type: 'minor' | 'major'; flavor?: 'last-resort' }) => void;
 

@@ -1,4 +1,5 @@
 import { MiB } from '../units.ts';
+import { YOUNG_GARBAGE_BYTES } from './garbage.ts';
 import type { Limits } from './pipeline.ts';
 
 /** Node's own code, and the main thread with its clients and the table's metadata. */
@@ -12,7 +13,8 @@ const THREAD_HEAP_BYTES = 40 * MiB;
 const LEAST_LANE_BYTES = 24 * MiB;
 const READER_SHARE = 0.2;
 /** For the batch on its way between the two, and for a buffer's old copy while it grows. */
-const SPARE_SHARE = 0.12;
+const SPARE_SHARE = 0.22;
+const TASK_YOUNG_SHARE = 0.12;
 const MOST_READER_BYTES = 64 * MiB;
 
 /** One lane's part of `limits.memory`. */
@@ -38,10 +40,15 @@ export function laneBudget({ memoryBytes, threads }: Limits, ingests: boolean): 
   const threadBytes = laneBytes + THREAD_HEAP_BYTES;
   if (!ingests) {
     // A merge holds a batch of each input for a while. With more time between collections, those still die young.
-    const youngBytes = Math.floor(laneBytes * SPARE_SHARE);
+    const youngBytes = Math.floor(laneBytes * TASK_YOUNG_SHARE);
     return { readerBytes: 0, writerBytes: 0, taskBytes: laneBytes, threadBytes: threadBytes - youngBytes, youngBytes };
   }
   const readerBytes = Math.min(Math.floor(laneBytes * READER_SHARE), MOST_READER_BYTES);
   const writerBytes = Math.floor(laneBytes * (1 - SPARE_SHARE)) - readerBytes;
-  return { readerBytes, writerBytes, taskBytes: Math.floor(writerBytes / 2), threadBytes };
+  return {
+    readerBytes,
+    writerBytes,
+    taskBytes: Math.floor(writerBytes / 2),
+    threadBytes: threadBytes - YOUNG_GARBAGE_BYTES,
+  };
 }

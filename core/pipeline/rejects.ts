@@ -1,6 +1,6 @@
 import type { ColumnBatch } from '../columns/batch.ts';
 import type { DataType, Field } from '../columns/types.ts';
-import { batchOf, type Row } from '../columns/values.ts';
+import { batchMaker, type Row } from '../columns/values.ts';
 import { VarveError } from '../errors.ts';
 import { formatCount } from '../units.ts';
 import type { BadRecord } from './format.ts';
@@ -44,6 +44,7 @@ export class Rejects {
   private readonly withholds: boolean;
   private readonly sourceFields: readonly Field[];
   private readonly fields: readonly Field[];
+  private readonly build = batchMaker(REJECT_FIELDS);
 
   constructor(pipeline: Pipeline, sourceFields: readonly Field[]) {
     this.pipelineName = pipeline.name;
@@ -65,13 +66,13 @@ export class Rejects {
 
   batch(raw: RawBatch, records: readonly BadRecord[], nowMs: number, identityOf: IdentityOf): ColumnBatch {
     const rows = records.map((bad) => this.row(raw, bad, nowMs, identityOf));
-    if (this.sourceFields.length === 0) return batchOf(REJECT_FIELDS, rows);
+    if (this.sourceFields.length === 0) return this.build(rows);
     const indexes = Int32Array.from(records, (bad) => bad.record);
     const badAtSource = new Set<number>();
     const children = takeSourceColumns(raw, indexes, (bad) => badAtSource.add(bad.record));
     // Source columns that did not decode cannot be given back at a replay.
     for (const index of badAtSource) rows[index].needs_source = true;
-    const batch = batchOf(REJECT_FIELDS, rows);
+    const batch = this.build(rows);
     const columns = [...batch.columns, { layout: 'struct', validity: undefined, children } as const];
     return { fields: this.fields, columns, length: batch.length };
   }
@@ -81,13 +82,14 @@ export class Rejects {
   }
 
   private row(raw: RawBatch, bad: BadRecord, nowMs: number, identityOf: IdentityOf): Row {
-    const { place, timestampMs, key, headers, origin, ...own } = raw.describe(bad.record);
-    const { splitId, offset, identity } = origin ?? { ...own, identity: identityOf(own.splitId) };
+    const details = raw.describe(bad.record);
+    const { place, timestampMs, key, headers, origin } = details;
+    const { splitId, offset } = origin ?? details;
     const row: Row = {
       rejected_at: toMicroseconds(nowMs),
       pipeline: this.pipelineName,
       split: splitId,
-      split_identity: identity,
+      split_identity: origin?.identity ?? identityOf(splitId),
       offset: BigInt(offset),
       place,
       field: bad.field ?? null,

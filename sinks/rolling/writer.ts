@@ -130,17 +130,15 @@ export class RollingWriter {
     const buffers = [...this.buffers.values()];
     const topBy = (scoreOf: (buffer: WaitingRows) => number): WaitingRows =>
       buffers.reduce((top, buffer) => (scoreOf(buffer) > scoreOf(top) ? buffer : top));
+    const holdsTooMuch = (): boolean =>
+      sumOf(buffers, (buffer) => buffer.heldBytes) > budget * MAX_SLACK || this.heldBytes > this.options.memory.bytes;
     while (sumOf(buffers, (buffer) => buffer.usedBytes) > budget) {
       await this.flush(
         topBy((buffer) => buffer.usedBytes),
         'memory',
       );
     }
-    for (
-      let left = buffers.length;
-      left > 0 && sumOf(buffers, (buffer) => buffer.heldBytes) > budget * MAX_SLACK;
-      left--
-    ) {
+    for (let left = buffers.length; left > 0 && holdsTooMuch(); left--) {
       topBy((buffer) => buffer.heldBytes - buffer.usedBytes).shrink();
       this.sorter = new RowSorter();
     }
