@@ -3,7 +3,7 @@ import { runInNewContext } from 'node:vm';
 import { MiB } from '../units.ts';
 
 /** A young collection takes under a millisecond. Left longer, dead typed arrays make V8 start a full one, at twenty. */
-export const YOUNG_GARBAGE_BYTES = 8 * MiB;
+const YOUNG_GARBAGE_BYTES = 8 * MiB;
 /** Until this share of what is live has been added, a full collection is not worth its time. */
 const WORTHWHILE_SHARE = 1 / 8;
 

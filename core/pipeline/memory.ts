@@ -1,5 +1,4 @@
 import { MiB } from '../units.ts';
-import { YOUNG_GARBAGE_BYTES } from './garbage.ts';
 import type { Limits } from './pipeline.ts';
 
 /** Node's own code, and the main thread with its clients and the table's metadata. */
@@ -8,6 +7,8 @@ const MAIN_THREAD_BYTES = 144 * MiB;
 export const MAIN_HEAP_BYTES = 56 * MiB;
 /** A thread's stack, compiled code and empty heap pages, and what the allocator keeps back. */
 const THREAD_UNSEEN_BYTES = 40 * MiB;
+/** Ingest makes buffers of many sizes, so the allocator keeps back more. */
+const INGEST_UNSEEN_BYTES = 24 * MiB;
 /** A thread's live objects, and room for garbage. */
 const THREAD_HEAP_BYTES = 40 * MiB;
 const LEAST_LANE_BYTES = 24 * MiB;
@@ -49,6 +50,6 @@ export function laneBudget({ memoryBytes, threads }: Limits, ingests: boolean): 
     readerBytes,
     writerBytes,
     taskBytes: Math.floor(writerBytes / 2),
-    threadBytes: threadBytes - YOUNG_GARBAGE_BYTES,
+    threadBytes: threadBytes - INGEST_UNSEEN_BYTES,
   };
 }
