@@ -35,7 +35,7 @@ export function rawBatches(
 }
 
 /** avsc's own longs are doubles. */
-const exactLong = avro.types.LongType.__with({
+export const exactLong = avro.types.LongType.__with({
   fromBuffer: (bytes: Buffer) => bytes.readBigInt64LE(),
   toBuffer: (value: number | bigint) => Buffer.from(BigInt64Array.of(BigInt(value)).buffer),
   fromJSON: BigInt,

@@ -28,6 +28,16 @@ export async function python<Result = any>(code: string, input?: unknown): Promi
   }
 }
 
+/** As `python` spells values. */
+export function spelled(value: any): any {
+  if (typeof value === 'bigint') return Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
+  if (value instanceof Uint8Array) return Buffer.from(value).toString('hex');
+  if (typeof value === 'number' && !Number.isFinite(value)) return String(value);
+  if (Array.isArray(value)) return value.map(spelled);
+  if (typeof value !== 'object' || value === null) return value;
+  return Object.fromEntries(Object.entries(value).map(([name, member]) => [name, spelled(member)]));
+}
+
 function keepBigints(_key: string, value: unknown) {
   return typeof value === 'bigint' ? (JSON as any).rawJSON(String(value)) : value;
 }

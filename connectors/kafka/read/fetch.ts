@@ -1,4 +1,5 @@
 import type { Reader as ReplyReader } from '@platformatic/kafka';
+import { VarveError } from '../../../core/errors.ts';
 import type { Broker } from '../client/broker.ts';
 import { checkCode } from '../client/errors.ts';
 import { createAPI, Reader } from '../client/library.ts';
@@ -72,8 +73,16 @@ export async function fetchRecords(
     request,
     allocate,
   );
-  const answers = parseReply(reply, api.version);
-  return targets.map((target) => answers.get(`${keyOf(target)}/${target.partition}`));
+  try {
+    const answers = parseReply(reply, api.version);
+    return targets.map((target) => answers.get(`${keyOf(target)}/${target.partition}`));
+  } catch (cause) {
+    if (cause instanceof VarveError) throw cause;
+    throw new VarveError('unavailable', 'a reply to a fetch is damaged', {
+      fix: 'check the broker, and any proxy in front of it',
+      cause,
+    });
+  }
 }
 
 function parseReply(reply: Buffer, version: number): Map<string, FetchedPartition> {

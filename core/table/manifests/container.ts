@@ -83,8 +83,16 @@ export function readContainer<Row, Result>(
     }
     return { header, records };
   } catch (cause) {
-    throw new VarveError('unreadable', `cannot read ${location}: ${messageOf(cause)}`, { cause });
+    throw new VarveError('unreadable', `cannot read ${location}: ${messageOf(cause)}`, {
+      fix: 'if it is damaged, restore it from a copy',
+      cause,
+    });
   }
+}
+
+/** Nothing checks a block's bytes or the writer's schema, so a record may lack what its type promises. */
+export function checkRecord(location: unknown, counts: readonly unknown[]): void {
+  if (typeof location !== 'string' || !counts.every(Number.isSafeInteger)) throw new Error('a record is damaged');
 }
 
 function readHeader(file: AvroInput): Header {

@@ -10,7 +10,7 @@ import {
   type AvroType,
   type DecoderPlan,
 } from './avro-schema.ts';
-import { readContainer } from './container.ts';
+import { checkRecord, readContainer } from './container.ts';
 import type { Manifest } from './manifest-list.ts';
 import {
   copyMetrics,
@@ -95,7 +95,7 @@ export function decodeEntries(manifest: Manifest, bytes: Uint8Array, spec: Typed
     ...METRIC_DECODERS,
   ]);
   const toEntry = (row: EntryRecord): Entry => ({
-    status: STATUSES[row.status],
+    status: named(STATUSES, row.status, 'status'),
     snapshotId: row.snapshot_id === undefined ? manifest.snapshotId : BigInt(row.snapshot_id),
     sequenceNumber: row.sequence_number ?? manifest.sequenceNumber,
     fileSequenceNumber: row.file_sequence_number ?? manifest.sequenceNumber,
@@ -103,6 +103,11 @@ export function decodeEntries(manifest: Manifest, bytes: Uint8Array, spec: Typed
   });
   const { records } = readContainer(manifest.location, bytes, { names: NAMES, special }, toEntry);
   return records;
+}
+
+function named<Name>(names: readonly Name[], code: number, what: string): Name {
+  if (names[code] === undefined) throw new Error(`an entry has the unknown ${what} ${code}`);
+  return names[code];
 }
 
 export function writeEntry(output: AvroOutput, entry: NewEntry, { types }: TypedSpec): void {
@@ -155,7 +160,8 @@ class ListedFile implements DataFile {
 
   constructor(row: FileRecord, specId: number) {
     if (row.key_metadata?.length) throw new Error('the table is encrypted');
-    this.content = CONTENTS[row.content ?? 0];
+    checkRecord(row.file_path, [row.record_count, row.file_size_in_bytes, row.partition?.length]);
+    this.content = named(CONTENTS, row.content ?? 0, 'content');
     this.location = row.file_path;
     this.format = row.file_format;
     this.specId = specId;

@@ -3,7 +3,7 @@ import { FORMAT_VERSION } from '../metadata.ts';
 import type { Snapshot, TableState } from '../state.ts';
 import type { AvroOutput } from './avro-bytes.ts';
 import { arrayOf, namesIn, optional, record, required } from './avro-schema.ts';
-import { ContainerWriter, readContainer, type Header } from './container.ts';
+import { checkRecord, ContainerWriter, readContainer, type Header } from './container.ts';
 import { mayHoldPartition, partitionKeyOf, type PartitionSummary } from './partition.ts';
 
 export interface ManifestList {
@@ -122,6 +122,7 @@ export function encodeManifestList(
 
 function fromRecord(row: ManifestRecord): Manifest {
   if (row.key_metadata?.length) throw new Error('the table is encrypted');
+  checkRecord(row.manifest_path, [row.manifest_length, row.partition_spec_id]);
   return {
     location: row.manifest_path,
     sizeBytes: row.manifest_length,

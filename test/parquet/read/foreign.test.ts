@@ -8,18 +8,8 @@ import { compress } from '../../../core/parquet/codecs.ts';
 import { Codec, ConvertedType, Encoding, PhysicalType, Repetition } from '../../../core/parquet/format.ts';
 import { chunkBounds } from '../../../core/parquet/read/statistics.ts';
 import { fieldsOf } from '../../support/decoding.ts';
-import { python } from '../../support/python.ts';
+import { python, spelled } from '../../support/python.ts';
 import { fileOfPage, openBytes, parquetOf, readBytes, rowsFrom, withFooter } from './files.ts';
-
-/** As `python` spells values. */
-function spelled(value: any): any {
-  if (typeof value === 'bigint') return Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
-  if (value instanceof Uint8Array) return Buffer.from(value).toString('hex');
-  if (typeof value === 'number' && !Number.isFinite(value)) return String(value);
-  if (Array.isArray(value)) return value.map(spelled);
-  if (typeof value !== 'object' || value === null) return value;
-  return Object.fromEntries(Object.entries(value).map(([name, member]) => [name, spelled(member)]));
-}
 
 describe('files from pyarrow and DuckDB', () => {
   let folder: string;
