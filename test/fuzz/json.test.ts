@@ -8,8 +8,22 @@ import { referenceRow, UNDECIDED } from './json-reference.ts';
 import { decodeEach, expectSame, randomFields, randomInteger, randomText, randomValue } from './values.ts';
 
 const LEAVES = [
-  ...['boolean', 'int', 'long', 'long', 'float', 'double', 'double', 'string', 'string', 'string', 'json'],
-  ...['timestamp(ms)', 'timestamp(ms)', 'decimal(9, 2)', 'decimal(18, 4)', 'decimal(38, 6)'],
+  'boolean',
+  'int',
+  'long',
+  'long',
+  'float',
+  'double',
+  'double',
+  'string',
+  'string',
+  'string',
+  'json',
+  'timestamp(ms)',
+  'timestamp(ms)',
+  'decimal(9, 2)',
+  'decimal(18, 4)',
+  'decimal(38, 6)',
 ];
 const TOKENS = [...'{}[]",:\\ \n019.-+eE', 'null', 'true', '\\u', '\\ud83d', '\\"', '"a":1,', 'é', '\ufeff'];
 

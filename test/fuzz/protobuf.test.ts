@@ -5,9 +5,21 @@ import { decodeEach, expectSame, randomInteger, randomValue } from './values.ts'
 
 /** For each of Protobuf's types, the kind of value that varve makes of it. */
 const KINDS = {
-  ...{ int32: 'int', sint32: 'int', sfixed32: 'int', int64: 'long', sint64: 'long', sfixed64: 'long' },
-  ...{ uint32: 'unsigned', fixed32: 'unsigned', uint64: 'unsigned', fixed64: 'unsigned' },
-  ...{ bool: 'boolean', float: 'float', double: 'double', string: 'string', bytes: 'binary' },
+  int32: 'int',
+  sint32: 'int',
+  sfixed32: 'int',
+  int64: 'long',
+  sint64: 'long',
+  sfixed64: 'long',
+  uint32: 'unsigned',
+  fixed32: 'unsigned',
+  uint64: 'unsigned',
+  fixed64: 'unsigned',
+  bool: 'boolean',
+  float: 'float',
+  double: 'double',
+  string: 'string',
+  bytes: 'binary',
 };
 
 /** Each message may hold those after it. */
