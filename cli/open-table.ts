@@ -5,7 +5,7 @@ import { contextOf } from '../core/pipeline/ends.ts';
 import type { Pipeline } from '../core/pipeline/pipeline.ts';
 import { joinLocation, resolveLocation } from '../core/storage/locations.ts';
 import { LOG_FOLDER } from '../core/table/folder/folder.ts';
-import { isTableSink, type SinkTable, type TableSink } from '../core/table/table-sink.ts';
+import { assertTableSink, type SinkTable, type TableSink } from '../core/table/table-sink.ts';
 import type { Session } from './session.ts';
 
 export interface OpenedTables {
@@ -27,10 +27,7 @@ export async function withTables<T>(
   const context = contextOf(pipeline, session);
   const sink = await pipeline.sink.definition.open(pipeline.sink.options, context);
   try {
-    if (!isTableSink(sink)) {
-      const fix = 'use this command with an iceberg sink';
-      throw new VarveError('config', `a sink of type ${pipeline.sink.definition.type} has no table`, { fix });
-    }
+    assertTableSink(sink, pipeline);
     const tables = await sink.tables();
     if (tables.length === 0) throw noTable(target);
     return await use({ pipeline, context, sink, tables });
@@ -58,6 +55,6 @@ function noTable(target: string): VarveError {
     const fix = `\`varve run ${target}\` creates it`;
     return new VarveError('config', `the table that ${target} names does not exist yet`, { fix });
   }
-  const fix = 'name a pipeline file, or the folder or URL that holds metadata/';
+  const fix = 'name the folder or URL that holds metadata/, or a pipeline file, which a table in a catalog needs';
   return new VarveError('config', `there is no table at ${target}`, { fix });
 }

@@ -11,21 +11,24 @@ export function backoffMs(runtime: Runtime, failures: number): number {
 }
 
 export interface RetryOptions {
-  /** Without it, only the signal ends the retries. */
+  /** With no `attempts`, `signal` or `givesUp`, the retries never end. */
   attempts?: number;
+  /** Asked after each failure. */
+  givesUp?(): boolean;
   signal?: AbortSignal;
   onRetry?(error: unknown): void;
 }
 
 /** Runs `action` again for as long as it fails as `unavailable`. */
 export async function retry<T>(runtime: Runtime, options: RetryOptions, action: () => Promise<T>): Promise<T> {
+  const { attempts, signal, givesUp, onRetry } = options;
   for (let attempt = 1; ; attempt++) {
     try {
       return await action();
     } catch (error) {
-      if (kindOf(error) !== 'unavailable' || attempt === options.attempts || options.signal?.aborted) throw error;
-      options.onRetry?.(error);
-      await runtime.sleep(backoffMs(runtime, attempt), options.signal);
+      if (kindOf(error) !== 'unavailable' || attempt === attempts || signal?.aborted || givesUp?.()) throw error;
+      onRetry?.(error);
+      await runtime.sleep(backoffMs(runtime, attempt), signal);
     }
   }
 }

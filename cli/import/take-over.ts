@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { VarveError } from '../../core/errors.ts';
-import type { Ends } from '../../core/pipeline/ends.ts';
-import { findMisfits, misfitError } from '../../core/pipeline/misfit.ts';
+import { lookAtEnds, type Ends } from '../../core/pipeline/ends.ts';
+import { misfitError } from '../../core/pipeline/misfit.ts';
 import { sourceOf, type Pipeline } from '../../core/pipeline/pipeline.ts';
 import { applyMoves, type Move } from '../../core/pipeline/position.ts';
+import { readThrough } from '../../core/pipeline/read-through.ts';
 import { TOMBSTONE, type Split } from '../../core/pipeline/source.ts';
 import { parseConnectorName } from '../../core/table/import/connector-files.ts';
 import type { TakeOver } from '../../core/table/import/import.ts';
@@ -38,10 +39,8 @@ export class ConnectorTakeOver implements TakeOver {
       throw new VarveError('config', '--take-over needs a Kafka source', {
         fix: "give the pipeline the connector's topics",
       });
-    const state = await ends.sink.load();
+    const { state, splits, misfits } = await lookAtEnds(ends);
     if (state.position.size > 0) throw hasRun(pipeline.name);
-    const splits = await enumerator.discover();
-    const misfits = findMisfits(state, splits, enumerator.replacedCause);
     if (misfits.length > 0) throw misfitError(misfits);
     const committed = await enumerator.offsetsOfStoppedGroup(group, splits);
     if (committed.size > 0) return new ConnectorTakeOver(options, splits, committed);
@@ -129,30 +128,24 @@ export class ConnectorTakeOver implements TakeOver {
   /** The connector writes no row for a tombstone. */
   async #count(split: Split, offsets: readonly number[]): Promise<number[]> {
     const { pipeline, ends } = this.#options;
-    const { definition, options } = sourceOf(pipeline);
     const [from, until] = [offsets[0], offsets.at(-1)!];
     const message = `${split.label}: some offsets have no row, so records ${from} to ${until - 1} are being counted`;
     ends.context.emit({ type: 'noted', level: 'info', message });
     const context = { ...ends.context, format: pipeline.format, memoryBytes: READER_BYTES };
-    const reader = await definition.openReader(options, [{ split, from, until }], context);
     const counts = offsets.slice(1).map(() => 0);
-    try {
-      for (let next = from, stretch = 0, emptyReads = 0; next < until;) {
-        const raw = await reader.read();
-        emptyReads = raw ? 0 : emptyReads + 1;
-        if (emptyReads === MOST_EMPTY_READS)
-          throw new VarveError('unavailable', `${split.label} gave nothing at offset ${next}`);
-        if (!raw) continue;
-        next = raw.spans.at(-1)?.to ?? next;
-        for (let record = 0; record < raw.length; record++) {
-          while (next > offsets[stretch + 1] && raw.describe(record).offset >= offsets[stretch + 1]) stretch++;
-          counts[stretch] += Number(raw.lengths[record] !== TOMBSTONE);
-        }
+    let [next, stretch, emptyReads] = [from, 0, 0];
+    for await (const raw of readThrough(sourceOf(pipeline), [{ split, from, until }], context)) {
+      emptyReads = raw ? 0 : emptyReads + 1;
+      if (emptyReads === MOST_EMPTY_READS)
+        throw new VarveError('unavailable', `${split.label} gave nothing at offset ${next}`);
+      if (!raw) continue;
+      next = raw.spans.at(-1)?.to ?? next;
+      for (let record = 0; record < raw.length; record++) {
+        while (next > offsets[stretch + 1] && raw.describe(record).offset >= offsets[stretch + 1]) stretch++;
+        counts[stretch] += Number(raw.lengths[record] !== TOMBSTONE);
       }
-      return counts;
-    } finally {
-      await reader.close();
     }
+    return counts;
   }
 }
 

@@ -14,11 +14,10 @@ const QUICK: Record<Operator, (a: number, b: number) => number> = {
   '%': (a, b) => a % b,
 };
 
-const EXACT: Record<Operator, (a: bigint, b: bigint) => bigint | null> = {
+const EXACT: Record<Exclude<Operator, '/'>, (a: bigint, b: bigint) => bigint | null> = {
   '+': (a, b) => BigInt(a) + BigInt(b),
   '-': (a, b) => BigInt(a) - BigInt(b),
   '*': (a, b) => BigInt(a) * BigInt(b),
-  '/': (a, b) => (b ? a / b : null),
   '%': (a, b) => (b ? a % b : null),
 };
 
@@ -47,7 +46,8 @@ export function arithmetic(operator: Operator, left: Expression, right: Expressi
 
 /** Whole-number division, toward zero. Null for a divisor of zero. */
 export function divide(left: Expression, right: Expression): Expression {
-  return overNumbers(LONG, [left, right], (a, b) => (a - (a % b)) / b, EXACT['/']);
+  const exact = (a: bigint, b: bigint): bigint | null => (b ? a / b : null);
+  return overNumbers(LONG, [left, right], (a, b) => (a - (a % b)) / b, exact);
 }
 
 export function negate(operand: Expression): Expression {
@@ -62,9 +62,9 @@ function multiplyDecimals(a: Expression, b: Expression): Expression {
 }
 
 function dateArithmetic(operator: Operator, left: Expression, right: Expression): Expression {
+  if (operator !== '+' && operator !== '-') throw misuse(operator, left, right);
   const isSpan = operator === '-' && left.type.kind === 'date' && right.type.kind === 'date';
-  const isShift =
-    (operator === '-' && isWhole(right.type)) || (operator === '+' && [left, right].some(({ type }) => isWhole(type)));
+  const isShift = isWhole(right.type) || (operator === '+' && isWhole(left.type));
   if (!isSpan && !isShift) throw misuse(operator, left, right);
   return overNumbers(isSpan ? LONG : DATE, [left, right], QUICK[operator], EXACT[operator]);
 }

@@ -38,7 +38,7 @@ export class Coordinator implements Member {
   /** Whether the source now differs from what the present turn was planned on. */
   private isPlanStale = (): boolean => false;
   /** By split id, when the run ends by itself. */
-  private ends: ReadonlyMap<string, number> | undefined;
+  private stopOffsets: ReadonlyMap<string, number> | undefined;
   /** Undefined while the group has not said. */
   private owned: ReadonlySet<string> | 'all' | undefined;
   private ending = new AbortController();
@@ -64,7 +64,7 @@ export class Coordinator implements Member {
       );
       this.position = found.state.position;
       this.patience.started(endsByItself);
-      if (endsByItself) this.ends = new Map(found.splits.map((split) => [split.id, split.end]));
+      if (endsByItself) this.stopOffsets = new Map(found.splits.map((split) => [split.id, split.end]));
       if (found.hasColumns || endsByItself) return found.hasColumns;
       if (isFirstTry)
         ends.context.emit({ type: 'noted', level: 'info', message: 'waiting for a record to infer columns from' });
@@ -133,7 +133,7 @@ export class Coordinator implements Member {
     if (this.watermarkMs !== undefined) context.emit({ type: 'watermarkSeen', watermarkMs: this.watermarkMs });
     await sink.settle?.();
     this.publishOffsets(standing.splits.map((split) => split.id));
-    if (this.ends?.entries().every(([id, end]) => this.position.get(id)!.next >= end)) return 'done';
+    if (this.stopOffsets?.entries().every(([id, end]) => this.position.get(id)!.next >= end)) return 'done';
 
     const assignments = this.assignments(standing.splits);
     this.isPlanStale = () => hasChanged(standing.splits, this.lookout.splits);
@@ -141,7 +141,7 @@ export class Coordinator implements Member {
     this.reportBacklog();
     if (assignments.length === 0) {
       do await pause(context.runtime, POLL_MS, ending);
-      while (!ending.aborted && !this.ends);
+      while (!ending.aborted && !this.stopOffsets);
     } else {
       const unproven = standing.state.hasRows === false;
       const onCommitted = (moves: readonly Move[]): void => this.advance(moves);
@@ -154,7 +154,7 @@ export class Coordinator implements Member {
         assignments,
         fields,
         unproven,
-        hasRivals: !this.ends && standing.splits.some((split) => !this.owns(split.id)),
+        hasRivals: !this.stopOffsets && standing.splits.some((split) => !this.owns(split.id)),
         ending,
         beforeCommit: () => this.lookout.glance(),
         onCommitted,
@@ -196,7 +196,7 @@ export class Coordinator implements Member {
       .map((split) => ({
         split,
         from: this.position.get(split.id)?.next ?? Infinity,
-        until: this.ends ? (this.ends.get(split.id) ?? 0) : Infinity,
+        until: this.stopOffsets ? (this.stopOffsets.get(split.id) ?? 0) : Infinity,
       }))
       .filter(({ from, until }) => from < until);
   }

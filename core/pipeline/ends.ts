@@ -1,10 +1,11 @@
 import type { Runtime } from '../runtime.ts';
 import type { Context } from './component.ts';
 import type { PipelineEvent } from './events.ts';
+import { findMisfits, type Misfit } from './misfit.ts';
 import { sourceOf, type Pipeline } from './pipeline.ts';
 import { Sightings } from './sightings.ts';
-import type { Sink } from './sink.ts';
-import type { Enumerator } from './source.ts';
+import type { Sink, SinkState } from './sink.ts';
+import type { Enumerator, Split } from './source.ts';
 
 export interface EndsOptions {
   runtime: Runtime;
@@ -47,4 +48,15 @@ export async function withEnds<T>(
   } finally {
     await Promise.all([enumerator?.close(), sink.close()]);
   }
+}
+
+/** Where the source and the sink stand, and what would stop a run from there. */
+export async function lookAtEnds(
+  { sink, enumerator }: Ends,
+  discover = (): Promise<readonly Split[]> => enumerator.discover(),
+): Promise<{ state: SinkState; splits: readonly Split[]; misfits: Misfit[] }> {
+  // In this order, the position cannot be past the end merely because another replica committed in between.
+  const state = await sink.load();
+  const splits = await discover();
+  return { state, splits, misfits: findMisfits(state, splits, enumerator.replacedCause) };
 }

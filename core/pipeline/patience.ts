@@ -1,5 +1,5 @@
-import { kindOf, messageOf } from '../errors.ts';
-import { backoffMs } from '../retry.ts';
+import { messageOf } from '../errors.ts';
+import { retry } from '../retry.ts';
 import { MINUTE_MS, SECOND_MS } from '../units.ts';
 import type { Context } from './component.ts';
 
@@ -30,17 +30,14 @@ export class Patience {
   }
 
   /** Tries again while the attempt fails as `unavailable`. */
-  async persist<T>(action: string, attempt: (isRetry: boolean) => Promise<T>): Promise<T> {
+  persist<T>(action: string, attempt: (isRetry: boolean) => Promise<T>): Promise<T> {
     const { runtime, emit } = this.context;
     const startedMs = runtime.now();
-    for (let failures = 0; ;) {
-      try {
-        return await attempt(failures > 0);
-      } catch (error) {
-        if (kindOf(error) !== 'unavailable' || this.hasRunOut(startedMs)) throw error;
-        emit({ type: 'attemptFailed', action, cause: messageOf(error) });
-        await runtime.sleep(backoffMs(runtime, ++failures));
-      }
-    }
+    let isRetry = false;
+    const onRetry = (error: unknown): void => {
+      isRetry = true;
+      emit({ type: 'attemptFailed', action, cause: messageOf(error) });
+    };
+    return retry(runtime, { givesUp: () => this.hasRunOut(startedMs), onRetry }, () => attempt(isRetry));
   }
 }

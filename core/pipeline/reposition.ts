@@ -1,6 +1,6 @@
 import { VarveError } from '../errors.ts';
-import { withEnds, type Ends, type EndsOptions } from './ends.ts';
-import { findMisfits, type Misfit } from './misfit.ts';
+import { lookAtEnds, withEnds, type EndsOptions } from './ends.ts';
+import type { Misfit } from './misfit.ts';
 import type { Pipeline } from './pipeline.ts';
 import type { Move, SplitPosition } from './position.ts';
 import type { SinkState } from './sink.ts';
@@ -24,7 +24,7 @@ export interface ChangeOptions extends EndsOptions {
 
 export function showPosition(pipeline: Pipeline, options: EndsOptions): Promise<PositionReport> {
   return withEnds(pipeline, options, async (ends) => {
-    const { state, splits, misfits } = await look(ends);
+    const { state, splits, misfits } = await lookAtEnds(ends);
     const listed = new Set(splits.map((split) => split.id));
     return {
       splits: splits.map(({ details: _details, ...split }) => ({ ...split, next: state.position.get(split.id)?.next })),
@@ -44,7 +44,7 @@ export function setPosition(
 ): Promise<Move[]> {
   const { to, splitIds } = options;
   return withEnds(pipeline, options, async (ends) => {
-    const { state, splits, misfits } = await look(ends);
+    const { state, splits, misfits } = await lookAtEnds(ends);
     const isAboutRollback = to === 'table' || to === 'stored';
     if (isAboutRollback && !state.doubt) {
       throw refusal(`"${to}" applies only after a rollback, and the position matches the table`, 'nothing needs doing');
@@ -61,7 +61,7 @@ export function setPosition(
 /** Passes over records that the source deleted before they were stored. */
 export function skipGaps(pipeline: Pipeline, options: ChangeOptions): Promise<Move[]> {
   return withEnds(pipeline, options, async (ends) => {
-    const { state, splits, misfits } = await look(ends);
+    const { state, splits, misfits } = await lookAtEnds(ends);
     const moves = splits
       .filter((split) => misfits.some((misfit) => misfit.kind === 'gap' && misfit.splitId === split.id))
       .map((split) => moveOf(state, split, resolve('earliest', split, state)));
@@ -77,12 +77,6 @@ export function renamePosition(pipeline: Pipeline, options: EndsOptions & { oldN
       throw refusal('this sink cannot rename a position', `name the pipeline "${options.oldName}" again`);
     await sink.adopt(options.oldName);
   });
-}
-
-async function look({ sink, enumerator }: Ends): Promise<{ state: SinkState; splits: Split[]; misfits: Misfit[] }> {
-  const state = await sink.load();
-  const splits = await enumerator.discover();
-  return { state, splits, misfits: findMisfits(state, splits, enumerator.replacedCause) };
 }
 
 function choose(splits: readonly Split[], splitIds: readonly string[] | 'all'): readonly Split[] {

@@ -3,13 +3,14 @@ import type { Field } from '../columns/types.ts';
 import { rowsOf, type Row } from '../columns/values.ts';
 import { MiB } from '../units.ts';
 import type { Context } from './component.ts';
-import { withEnds, type EndsOptions } from './ends.ts';
+import { lookAtEnds, withEnds, type EndsOptions } from './ends.ts';
 import type { BadRecord } from './format.ts';
 import { InputSchema } from './input-schema.ts';
 import { mergeGuesses } from './learn.ts';
-import { findMisfits, type Misfit } from './misfit.ts';
+import type { Misfit } from './misfit.ts';
 import { sourceOf, type Pipeline } from './pipeline.ts';
 import type { Position } from './position.ts';
+import { readThrough } from './read-through.ts';
 import { Rejects } from './rejects.ts';
 import type { RawBatch, Split } from './source.ts';
 import { Stages } from './stages.ts';
@@ -89,21 +90,16 @@ export class Sampler {
   }
 
   private async *readSplit(split: Split, from: number): AsyncGenerator<RawBatch> {
-    const { definition, options } = sourceOf(this.pipeline);
     const context = { ...this.context, format: this.pipeline.format, memoryBytes: READER_BYTES };
-    const reader = await definition.openReader(options, [{ split, from, until: split.end }], context);
-    try {
-      for (let next = from, records = 0, emptyReads = 0; next < split.end && records < RECORDS_PER_SPLIT;) {
-        const raw = await reader.read();
-        if (!raw && ++emptyReads === EMPTY_READS) return;
-        if (!raw) continue;
-        next = raw.spans.at(-1)?.to ?? next;
+    let records = 0;
+    let emptyReads = 0;
+    for await (const raw of readThrough(sourceOf(this.pipeline), [{ split, from, until: split.end }], context)) {
+      if (raw) {
         records += raw.length;
         await this.stages.prepare(raw);
         yield raw;
-      }
-    } finally {
-      await reader.close();
+      } else emptyReads++;
+      if (records >= RECORDS_PER_SPLIT || emptyReads === EMPTY_READS) return;
     }
   }
 }
@@ -122,11 +118,10 @@ export interface Sample {
 
 /** Tries a pipeline's source, stages and sink as a run would, and writes nothing. */
 export function sampleRows(pipeline: Pipeline, options: EndsOptions): Promise<Sample> {
-  return withEnds(pipeline, options, async ({ context, sink, enumerator }) => {
+  return withEnds(pipeline, options, async (ends) => {
+    const { context } = ends;
     const stages = await Stages.open(pipeline, context);
-    const state = await sink.load();
-    const splits = await enumerator.discover();
-    const misfits = findMisfits(state, splits, enumerator.replacedCause);
+    const { state, splits, misfits } = await lookAtEnds(ends);
     const schema = new InputSchema(pipeline, stages);
     const sampler = new Sampler(pipeline, context, stages);
     const known = schema.known(state);

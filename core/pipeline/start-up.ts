@@ -1,8 +1,8 @@
 import { kindOf, VarveError } from '../errors.ts';
 import { SECOND_MS } from '../units.ts';
-import type { Ends } from './ends.ts';
+import { lookAtEnds, type Ends } from './ends.ts';
 import type { InputSchema } from './input-schema.ts';
-import { findMisfits, misfitError } from './misfit.ts';
+import { misfitError } from './misfit.ts';
 import { applyMoves, type Move, type Position } from './position.ts';
 import { nothingFits } from './rejects.ts';
 import type { Sampler } from './sample.ts';
@@ -20,10 +20,7 @@ const SECOND_LOOK_MS = SECOND_MS;
 /** Throws `position` if reading on would lose or double records. */
 export async function findStanding(ends: Ends, discover: () => Promise<readonly Split[]>): Promise<Standing> {
   for (let isSecondLook = false; ; isSecondLook = true) {
-    // In this order, the position cannot be past the end merely because another replica committed in between.
-    const state = await ends.sink.load();
-    const splits = await discover();
-    const misfits = findMisfits(state, splits, ends.enumerator.replacedCause);
+    const { state, splits, misfits } = await lookAtEnds(ends, discover);
     if (misfits.length === 0) return { splits, state };
     if (isSecondLook) throw misfitError(misfits);
     // Bounds can be stale for a moment while a leader moves.

@@ -1,4 +1,6 @@
+import { VarveError } from '../errors.ts';
 import type { Workers } from '../pipeline/compaction.ts';
+import type { Pipeline } from '../pipeline/pipeline.ts';
 import type { Sink } from '../pipeline/sink.ts';
 import type { S3Settings } from '../storage/store.ts';
 import type { FileSettings } from './layout.ts';
@@ -24,4 +26,11 @@ export interface SinkTable {
 
 export function isTableSink(sink: Sink): sink is TableSink {
   return 'tables' in sink;
+}
+
+/** For a command that cannot work without a table. */
+export function assertTableSink(sink: Sink, pipeline: Pipeline): asserts sink is TableSink {
+  if (isTableSink(sink)) return;
+  const fix = 'use this command with an iceberg or parquet sink';
+  throw new VarveError('config', `a sink of type ${pipeline.sink.definition.type} has no table`, { fix });
 }

@@ -5,7 +5,7 @@ import { csvFormat } from '../../connectors/formats/csv/format.ts';
 import { whole } from '../../testing/source-probe.ts';
 import { decodeLearning, fieldsOf, plainRows, typesOf } from '../support/decoding.ts';
 import { configured, fileProbe, folderWith, readFile } from '../support/files.ts';
-import { rawBatchOf } from '../support/raw.ts';
+import { rawBatchOf } from '../../core/pipeline/raw-batch.ts';
 
 async function read(content, options = {}, types = {}, memoryBytes) {
   const { format, batches } = await readFile(content, configured(csvFormat, options), memoryBytes);

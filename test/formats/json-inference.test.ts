@@ -4,7 +4,7 @@ import { JsonDecoder } from '../../connectors/formats/json/decoder.ts';
 import { childrenOf, REST_FIELD, withChildren } from '../../core/columns/types.ts';
 import { rowsOf } from '../../core/columns/values.ts';
 import { decodeLearning, fieldsOf, plainRows, typesOf } from '../support/decoding.ts';
-import { rawBatchOf } from '../support/raw.ts';
+import { rawBatchOf } from '../../core/pipeline/raw-batch.ts';
 
 const format = { decoder: (fields, policy) => new JsonDecoder(fields, policy) };
 const learn = (records, known) => decodeLearning(format, rawBatchOf(records), known);

@@ -6,7 +6,7 @@ import { formatScalar } from '../../core/columns/text.ts';
 import { rowsOf } from '../../core/columns/values.ts';
 import { arbitraryTable } from '../support/arbitrary.ts';
 import { fieldsOf, plainRows } from '../support/decoding.ts';
-import { rawBatchOf } from '../support/raw.ts';
+import { rawBatchOf } from '../../core/pipeline/raw-batch.ts';
 
 function decode(types, records, policy = 'reject') {
   return new JsonDecoder(fieldsOf(types), policy).decode(rawBatchOf(records));

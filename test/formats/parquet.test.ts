@@ -4,7 +4,7 @@ import { parquetFormat } from '../../connectors/formats/parquet/format.ts';
 import { decodeLearning, fieldsOf, plainRows } from '../support/decoding.ts';
 import { configured, fileProbe, folderWith, readFile } from '../support/files.ts';
 import { python } from '../support/python.ts';
-import { rawBatchOf } from '../support/raw.ts';
+import { rawBatchOf } from '../../core/pipeline/raw-batch.ts';
 
 const parquet = configured(parquetFormat);
 const rows = Array.from({ length: 25 }, (_, id) => ({

@@ -8,7 +8,7 @@ import {
   type Reader,
   type Span,
 } from '../../core/pipeline/source.ts';
-import { rawBatchOf } from '../support/raw.ts';
+import { rawBatchOf } from '../../core/pipeline/raw-batch.ts';
 import type { SimulatedClock } from './clock.ts';
 import type { Machine } from './machine.ts';
 

@@ -6,6 +6,7 @@ import { VarveError } from '../../../core/errors.ts';
 import type { Context } from '../../../core/pipeline/component.ts';
 import type { FormatDefinition } from '../../../core/pipeline/format.ts';
 import { extendFields, mergeGuesses } from '../../../core/pipeline/learn.ts';
+import { readThrough } from '../../../core/pipeline/read-through.ts';
 import type { RawBatch } from '../../../core/pipeline/source.ts';
 import { resolveLocation } from '../../../core/storage/locations.ts';
 import { DataFileReader } from '../../../core/table/data-file-reader.ts';
@@ -80,30 +81,19 @@ async function openFile({ file, s3, schema }: LookupOptions, context: Context): 
     format: { definition, options, moduleUrl: undefined },
     memoryBytes: READER_BYTES,
   };
-  const sourceOptions = { paths: [file!], s3 };
-  const splits = await (await fileSource.openEnumerator(sourceOptions, sourceContext)).discover();
+  const source = { definition: fileSource, options: { paths: [file!], s3 } };
+  const splits = await (await fileSource.openEnumerator(source.options, sourceContext)).discover();
   const format = await definition.open(options, context);
   // The source's fingerprint looks at only a part of a file, and a lookup is the kind of file that is edited in place.
   const modified = await context.runtime.store(s3).stat(resolveLocation(file!, context.folder));
 
   async function* readRaw(): AsyncGenerator<RawBatch> {
     let rowCount = 0;
-    for (const split of splits.filter(({ earliest, end }) => earliest < end)) {
-      const reader = await fileSource.openReader(
-        sourceOptions,
-        [{ split, from: split.earliest, until: split.end }],
-        sourceContext,
-      );
-      try {
-        for (let next = split.earliest; next < split.end;) {
-          const raw = await reader.read();
-          if (!raw) continue;
-          refuseIfLarge(file!, (rowCount += raw.length), 0);
-          next = raw.spans.at(-1)?.to ?? next;
-          yield raw;
-        }
-      } finally {
-        await reader.close();
+    for (const split of splits) {
+      for await (const raw of readThrough(source, [{ split, from: split.earliest, until: split.end }], sourceContext)) {
+        if (!raw) continue;
+        refuseIfLarge(file!, (rowCount += raw.length), 0);
+        yield raw;
       }
     }
   }

@@ -1,20 +1,18 @@
 import { REST_FIELD, type Field } from '../../../core/columns/types.ts';
 import { chooseFrom } from '../../../core/config/suggest.ts';
 import { VarveError } from '../../../core/errors.ts';
-import type { Context } from '../../../core/pipeline/component.ts';
-import { withEnds, type EndsOptions } from '../../../core/pipeline/ends.ts';
+import { lookAtEnds, withEnds, type EndsOptions } from '../../../core/pipeline/ends.ts';
 import { InputSchema } from '../../../core/pipeline/input-schema.ts';
-import { findMisfits } from '../../../core/pipeline/misfit.ts';
 import { sourceOf, type Pipeline } from '../../../core/pipeline/pipeline.ts';
-import type { RawBatch } from '../../../core/pipeline/source.ts';
+import { readThrough } from '../../../core/pipeline/read-through.ts';
 import { Stages } from '../../../core/pipeline/stages.ts';
-import { isTableSink } from '../../../core/table/table-sink.ts';
+import { assertTableSink } from '../../../core/table/table-sink.ts';
 import { MiB } from '../../../core/units.ts';
 import type { Retention } from '../changes/retention.ts';
 import { Comparison, type Outcome } from './comparison.ts';
 import { renameWarnings, retainedRows, type PastEdit } from './edits.ts';
 import { pinStored, type Stored } from './stored.ts';
-import { findStretches, type Stretch } from './stretches.ts';
+import { findStretches } from './stretches.ts';
 
 export interface AuditOptions extends EndsOptions {
   /** Columns to leave out of the comparison, such as those that depend on the time of the run. */
@@ -39,19 +37,16 @@ const READER_BYTES = 32 * MiB;
 
 /** Runs the records below the table's position through the pipeline's stages, and compares the rows with those stored. */
 export function auditPipeline(pipeline: Pipeline, options: AuditOptions): Promise<AuditReport> {
-  return withEnds(pipeline, options, async ({ context, sink, enumerator }) => {
-    if (!isTableSink(sink)) {
-      const fix = 'use this command with an iceberg sink';
-      throw new VarveError('config', `a sink of type ${pipeline.sink.definition.type} has no table`, { fix });
-    }
+  return withEnds(pipeline, options, async (ends) => {
+    const { context, sink, enumerator } = ends;
+    assertTableSink(sink, pipeline);
     const stored = await pinStored(sink, pipeline.name);
     if (stored.position.size === 0) {
       throw new VarveError('config', `the table has no position under the name "${pipeline.name}"`, {
         fix: "check the pipeline's name with `varve position FILE show`",
       });
     }
-    const state = await sink.load();
-    const splits = await enumerator.discover();
+    const { state, splits, misfits } = await lookAtEnds(ends);
     const stretches = await findStretches(enumerator, splits, stored);
     const stages = await Stages.open(pipeline, context);
     const input = new InputSchema(pipeline, stages).known(state);
@@ -64,7 +59,10 @@ export function auditPipeline(pipeline: Pipeline, options: AuditOptions): Promis
     try {
       comparison.checkRoom(rowCount);
       const bound = stages.bind(input);
-      for await (const raw of readStretches(pipeline, stretches, context, options.signal)) {
+      const readerContext = { ...context, format: pipeline.format, memoryBytes: READER_BYTES };
+      for await (const raw of readThrough(sourceOf(pipeline), stretches, readerContext)) {
+        options.signal?.throwIfAborted();
+        if (!raw) continue;
         await stages.prepare(raw);
         await comparison.addRecords(raw, bound.process(raw, bound.decoder.decode(raw)));
         for (const { from, to } of raw.spans) done += to - from;
@@ -83,7 +81,7 @@ export function auditPipeline(pipeline: Pipeline, options: AuditOptions): Promis
         splits: stretches.map(({ split, from, until }) => ({ id: split.id, from, until })),
         columns: fields.map(({ name }) => name),
         warnings: [
-          ...findMisfits(state, splits, enumerator.replacedCause).map(({ cause }) => cause),
+          ...misfits.map(({ cause }) => cause),
           ...(outcome.missing.count > 0 ? renameWarnings(stored.main, fields) : []),
         ],
         edits: stored.edits.filter(({ change }) => !retained || change !== 'retention'),
@@ -106,29 +104,4 @@ function comparedFields(columns: readonly Field[], { main }: Stored, ignore: rea
   const fields = main.layout().fields.filter(({ name }) => isCompared(name));
   if (fields.length > 0 || ignore.length === 0) return fields;
   throw new VarveError('config', 'no column is left to compare', { fix: 'ignore fewer of them' });
-}
-
-async function* readStretches(
-  pipeline: Pipeline,
-  stretches: readonly Stretch[],
-  context: Context,
-  signal: AbortSignal | undefined,
-): AsyncGenerator<RawBatch> {
-  const assignments = stretches.filter(({ from, until }) => from < until);
-  if (assignments.length === 0) return;
-  const ends = new Map(assignments.map(({ split, until }) => [split.id, until]));
-  const { definition, options } = sourceOf(pipeline);
-  const readerContext = { ...context, format: pipeline.format, memoryBytes: READER_BYTES };
-  const reader = await definition.openReader(options, assignments, readerContext);
-  try {
-    while (ends.size > 0) {
-      signal?.throwIfAborted();
-      const raw = await reader.read();
-      if (!raw) continue;
-      for (const { splitId, to } of raw.spans) if (to >= ends.get(splitId)!) ends.delete(splitId);
-      yield raw;
-    }
-  } finally {
-    await reader.close();
-  }
 }

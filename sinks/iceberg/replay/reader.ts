@@ -1,9 +1,10 @@
 import type { Field } from '../../../core/columns/types.ts';
 import { batchOf, type Row } from '../../../core/columns/values.ts';
 import type { Configured } from '../../../core/pipeline/pipeline.ts';
+import { rawBatchOf } from '../../../core/pipeline/raw-batch.ts';
+import { readThrough } from '../../../core/pipeline/read-through.ts';
 import { SOURCE_COLUMNS } from '../../../core/pipeline/rejects.ts';
 import { takeSourceColumns } from '../../../core/pipeline/slice-raw.ts';
-import { TOMBSTONE } from '../../../core/pipeline/source.ts';
 import type {
   Assignment,
   RawBatch,
@@ -75,25 +76,20 @@ export class RejectsReader implements Reader {
     const [from] = wanted.keys();
     if (!split || from === undefined || from >= split.end) return reportMissingBelow(Infinity);
 
-    const reader = await original.definition.openReader(original.options, [{ split, from, until: split.end }], context);
-    try {
-      while (wanted.size > 0) {
-        const raw = await reader.read();
-        if (!raw) {
-          yield undefined;
-          continue;
-        }
-        const records = Int32Array.from({ length: raw.length }, (_, record) => record).filter((record) =>
-          wanted.has(raw.describe(record).offset),
-        );
-        const found = Array.from(records, (record) => wanted.get(raw.describe(record).offset)!);
-        for (const reject of found) wanted.delete(originOf(reject).offset);
-        const readTo = raw.spans.at(-1)?.to ?? from;
-        reportMissingBelow(readTo < split.end ? readTo : Infinity);
-        if (found.length > 0) yield this.batchOf(found, valuesAt(raw, records));
+    for await (const raw of readThrough(original, [{ split, from, until: split.end }], context)) {
+      if (!raw) {
+        yield undefined;
+        continue;
       }
-    } finally {
-      await reader.close();
+      const records = Int32Array.from({ length: raw.length }, (_, record) => record).filter((record) =>
+        wanted.has(raw.describe(record).offset),
+      );
+      const found = Array.from(records, (record) => wanted.get(raw.describe(record).offset)!);
+      for (const reject of found) wanted.delete(originOf(reject).offset);
+      const readTo = raw.spans.at(-1)?.to ?? from;
+      reportMissingBelow(readTo < split.end ? readTo : Infinity);
+      if (found.length > 0) yield this.batchOf(found, valuesAt(raw, records));
+      if (wanted.size === 0) return;
     }
   }
 
@@ -137,18 +133,9 @@ function follows(reject: Reject, previous: Reject): boolean {
 }
 
 function storedValues(run: readonly Reject[], sourceFields: readonly Field[]): Values {
-  const values = run.map(({ row }) => row.value as Uint8Array | null);
-  let end = 0;
-  return {
-    bytes: Buffer.concat(values.filter((value) => value !== null)),
-    starts: Int32Array.from(values, (value) => (end += value?.length ?? 0) - (value?.length ?? 0)),
-    lengths: Int32Array.from(values, (value) => value?.length ?? TOMBSTONE),
-    columns: () =>
-      batchOf(
-        sourceFields,
-        run.map(({ row }) => (row[SOURCE_COLUMNS] as Row | null) ?? {}),
-      ).columns,
-  };
+  const { bytes, starts, lengths } = rawBatchOf(run.map(({ row }) => row.value as Uint8Array | null));
+  const sourceRows = run.map(({ row }) => (row[SOURCE_COLUMNS] as Row | null) ?? {});
+  return { bytes, starts, lengths, columns: () => batchOf(sourceFields, sourceRows).columns };
 }
 
 function valuesAt(raw: RawBatch, records: Int32Array): Values {

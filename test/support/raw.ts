@@ -1,1 +1,0 @@
-export { rawBatchOf } from '../../core/pipeline/raw-batch.ts';
