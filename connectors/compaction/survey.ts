@@ -1,6 +1,6 @@
 import { kindOf } from '../../core/errors.ts';
 import type { Runtime } from '../../core/runtime.ts';
-import type { TableFiles } from '../../core/table/data-file-reader.ts';
+import { tableFilesOf, type TableFiles } from '../../core/table/data-file-reader.ts';
 import type { DataFile } from '../../core/table/layout.ts';
 import { parseDataFileName } from '../../core/table/names.ts';
 import type { LiveFile, Table, TableState } from '../../core/table/table.ts';
@@ -30,7 +30,7 @@ export async function surveyTable(table: Table): Promise<Survey> {
   const committedMs = new Map(state.snapshots.map(({ id, timestampMs }) => [id, timestampMs]));
   return {
     state,
-    tableFiles: { store, specs: state.specs, nameMapping: state.properties['schema.name-mapping.default'] },
+    tableFiles: tableFilesOf(store, state),
     files: live.map((own) => surveyFile(own, committedMs.get(own.snapshotId), nowMs)),
   };
 }

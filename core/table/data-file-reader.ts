@@ -11,6 +11,8 @@ import type { DeletedRows } from './deleted-rows.ts';
 import type { DataFile, PartitionSpec } from './layout.ts';
 import { withMappedIds } from './name-mapping.ts';
 import { project, type Constants } from './projection.ts';
+import { NAME_MAPPING } from './properties.ts';
+import type { TableState } from './state.ts';
 
 /** What it takes to read any file of a table. */
 export interface TableFiles {
@@ -18,6 +20,10 @@ export interface TableFiles {
   specs: readonly PartitionSpec[];
   /** The table property `schema.name-mapping.default`. */
   nameMapping?: string;
+}
+
+export function tableFilesOf(store: ObjectStore, { specs, properties }: TableState): TableFiles {
+  return { store, specs, nameMapping: properties[NAME_MAPPING] };
 }
 
 export interface DataReadOptions extends Omit<ReadOptions, 'fields'> {

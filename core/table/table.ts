@@ -9,7 +9,7 @@ import { openNamingCatalog, type NamedTable } from './catalogs/open.ts';
 import { ServerlessCatalog } from './catalogs/serverless.ts';
 import { vendedSettings } from './catalogs/vending.ts';
 import { runCommit, type CommitOptions, type Committed, type Operation } from './commit/loop.ts';
-import { folderStore, keptBy, type FolderKeeper } from './folder/folder.ts';
+import { folderAround, folderStore, keptBy, type FolderKeeper } from './folder/folder.ts';
 import { orderToJson, schemaToJson, specToJson } from './layout-json.ts';
 import type { TableLayout } from './layout.ts';
 import { liveFilesOf, type LiveFile } from './live-files.ts';
@@ -204,8 +204,9 @@ export class Table {
   }
 }
 
-function catalogOf(reference: TableReference, { runtime, s3 }: TableAccess): Catalog {
-  return reference.catalog
-    ? openNamingCatalog(reference, runtime, s3)
-    : new ServerlessCatalog(reference.location, runtime, runtime.store(s3));
+function catalogOf(reference: TableReference, { runtime, s3, keeper }: TableAccess): Catalog {
+  if (reference.catalog) return openNamingCatalog(reference, runtime, s3);
+  const { location } = reference;
+  // Users know a plain folder by its own name, and not by that of the table inside it.
+  return new ServerlessCatalog(location, runtime, runtime.store(s3), keeper ? folderAround(location) : location);
 }

@@ -1,5 +1,4 @@
 import type { ColumnPlan, SinkContext, SinkState, StoredColumns } from '../../core/pipeline/sink.ts';
-import { resolveLocation } from '../../core/storage/locations.ts';
 import type { SinkTable } from '../../core/table/table-sink.ts';
 import { IcebergSink } from '../iceberg/committer.ts';
 import { derivedKeys } from './keys.ts';
@@ -9,7 +8,6 @@ import { SuccessMarker } from './success.ts';
 
 /** The iceberg sink, with its table hidden inside the folder, and each commit carried on to where readers look. */
 export class ParquetSink extends IcebergSink {
-  readonly #path: string;
   readonly #publisher: Publisher;
   readonly #marker: SuccessMarker | undefined;
 
@@ -17,7 +15,6 @@ export class ParquetSink extends IcebergSink {
     const publisher = new Publisher(context);
     super(tableOptionsOf(options, context.folder), context, publisher);
     const { success_after: afterMs } = options;
-    this.#path = resolveLocation(options.path, context.folder);
     this.#publisher = publisher;
     this.#marker = afterMs === undefined ? undefined : new SuccessMarker(afterMs, context);
   }
@@ -47,7 +44,7 @@ export class ParquetSink extends IcebergSink {
         if (!options.dryRun) await this.#publisher.tidy(target.table);
         return target.runUpkeep(options);
       };
-      return { ...target, name: this.#path, runUpkeep };
+      return { ...target, runUpkeep };
     });
   }
 

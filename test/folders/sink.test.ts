@@ -158,6 +158,7 @@ test('what a folder cannot follow is refused by name, and changes nothing', asyn
     'rejects.json': pipeline({ rejects_table: 'out/bad' }),
     'day.json': pipeline({}, { day: 'string' }),
     'price.json': pipeline({ path: 'other', partition_by: ['price'] }, { price: 'double' }),
+    'resorted.json': pipeline({ sort_by: ['city'] }),
     'success.json': pipeline({ partition_by: ['city'], success_after: '1h' }),
   });
   await json('run', 'p.json');
@@ -176,6 +177,7 @@ test('what a folder cannot follow is refused by name, and changes nothing', asyn
     [['run', 'rejects.json'], /rejects_table is inside path/],
     [['run', 'day.json'], /the column day has a name that the folders use/],
     [['run', 'price.json'], /cannot name folders by price: price is double/],
+    [['run', 'resorted.json'], /the pipeline does not fit \S+\/out: /],
     [['run', 'success.json'], /has success_after, but no partition by time/],
   ];
   const outcomes = await Promise.all(refusals.map(([args]) => varve(...args)));

@@ -9,7 +9,7 @@ import { extendFields, mergeGuesses } from '../../../core/pipeline/learn.ts';
 import { readThrough } from '../../../core/pipeline/read-through.ts';
 import type { RawBatch } from '../../../core/pipeline/source.ts';
 import { resolveLocation } from '../../../core/storage/locations.ts';
-import { DataFileReader } from '../../../core/table/data-file-reader.ts';
+import { DataFileReader, tableFilesOf } from '../../../core/table/data-file-reader.ts';
 import { findDeletedRows } from '../../../core/table/deletes.ts';
 import { Table } from '../../../core/table/table.ts';
 import { formatBytes, formatCount, MiB } from '../../../core/units.ts';
@@ -55,11 +55,7 @@ export async function loadLookup(options: LookupOptions, context: Context, previ
 async function openTable({ table: name, catalog, s3 }: LookupOptions, { runtime, folder }: Context): Promise<Origin> {
   const reference = catalog ? { catalog, name: name! } : { location: resolveLocation(name!, folder) };
   const table = await Table.open(reference, { runtime, s3 });
-  const source = {
-    store: table.store,
-    specs: table.state.specs,
-    nameMapping: table.properties['schema.name-mapping.default'],
-  };
+  const source = tableFilesOf(table.store, table.state);
   return {
     version: String(table.currentSnapshot?.id),
     fields: async () => table.layout().fields,

@@ -42,8 +42,8 @@ export class ServerlessCatalog implements Catalog {
   #latest: TableMetadata | undefined;
   #probed = false;
 
-  constructor(location: string, runtime: Runtime, store: ObjectStore) {
-    this.name = location;
+  constructor(location: string, runtime: Runtime, store: ObjectStore, name = location) {
+    this.name = name;
     this.#location = resolveLocation(location);
     this.#folder = `${joinLocation(this.#location, 'metadata')}/`;
     this.#runtime = runtime;

@@ -23,7 +23,11 @@ export interface FolderKeeper {
 }
 
 export function plainFolderOf(tableLocation: string, keysJson: string): PlainFolder {
-  return { location: tableLocation.replace(/\/[^/]*$/, ''), keys: JSON.parse(keysJson) };
+  return { location: folderAround(tableLocation), keys: JSON.parse(keysJson) };
+}
+
+export function folderAround(tableLocation: string): string {
+  return tableLocation.replace(/\/[^/]*$/, '');
 }
 
 /** The operation, followed by the keeper's part. */

@@ -6,10 +6,9 @@ import { VarveError } from '../../errors.ts';
 import { compileCondition, matchingRows, type CompiledExpression } from '../../expression/compile.ts';
 import type { ObjectStore } from '../../storage/store.ts';
 import { MiB } from '../../units.ts';
-import { DataFileReader, type TableFiles } from '../data-file-reader.ts';
+import { DataFileReader, tableFilesOf, type TableFiles } from '../data-file-reader.ts';
 import { findDeletedRows } from '../deletes.ts';
 import type { DataFile } from '../layout.ts';
-import { NAME_MAPPING } from '../properties.ts';
 import type { Snapshot, Table, TableState } from '../table.ts';
 import { fieldsAt } from '../time-travel.ts';
 import { chooseColumns, type Chosen } from './columns.ts';
@@ -73,7 +72,7 @@ export class Scan {
     this.bounds = new TableBounds(state, fields);
     this.report = emptyReport(this.snapshot?.id);
     const store = counting(table.store, this.report.fetched);
-    this.files = { store, specs: state.specs, nameMapping: state.properties[NAME_MAPPING] };
+    this.files = tableFilesOf(store, state);
   }
 
   /** File by file, oldest first. No batch is empty. */

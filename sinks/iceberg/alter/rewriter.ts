@@ -2,11 +2,10 @@ import type { ColumnBatch } from '../../../core/columns/batch.ts';
 import { REST_FIELD, type Field } from '../../../core/columns/types.ts';
 import { rowsOf } from '../../../core/columns/values.ts';
 import { followRenames } from '../../../core/table/bloom-columns.ts';
-import { DataFileReader, type TableFiles } from '../../../core/table/data-file-reader.ts';
+import { DataFileReader, tableFilesOf, type TableFiles } from '../../../core/table/data-file-reader.ts';
 import { findDeletedRows } from '../../../core/table/deletes.ts';
 import { mergeFooterMetadata } from '../../../core/table/footer-metadata.ts';
 import type { DataFile, FileSettings, TableLayout } from '../../../core/table/layout.ts';
-import { NAME_MAPPING } from '../../../core/table/properties.ts';
 import type { SinkTable } from '../../../core/table/table-sink.ts';
 import type { Draft, LiveFile } from '../../../core/table/table.ts';
 import { checkRowCount, writeRows } from '../changes/write-rows.ts';
@@ -51,7 +50,7 @@ export class Rewriter {
     if (layoutText !== this.doneFor) this.done.clear();
     this.doneFor = layoutText;
     const { store } = this.target.table;
-    const table = { store, specs: draft.base.specs, nameMapping: draft.base.properties[NAME_MAPPING] };
+    const table = tableFilesOf(store, draft.base);
     const { bloomFilters = [] } = this.target.settings;
     const settings = {
       ...this.target.settings,

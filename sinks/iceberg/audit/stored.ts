@@ -2,10 +2,9 @@ import type { ColumnBatch } from '../../../core/columns/batch.ts';
 import type { Field } from '../../../core/columns/types.ts';
 import { VarveError } from '../../../core/errors.ts';
 import type { Position } from '../../../core/pipeline/position.ts';
-import { DataFileReader, type TableFiles } from '../../../core/table/data-file-reader.ts';
+import { DataFileReader, tableFilesOf, type TableFiles } from '../../../core/table/data-file-reader.ts';
 import { findDeletedRows, type FileWithDeletes } from '../../../core/table/deletes.ts';
 import { rangesOf, type OffsetRanges } from '../../../core/table/footer-metadata.ts';
-import { NAME_MAPPING } from '../../../core/table/properties.ts';
 import type { SinkTable, TableSink } from '../../../core/table/table-sink.ts';
 import type { TableState } from '../../../core/table/table.ts';
 import { MiB } from '../../../core/units.ts';
@@ -69,7 +68,7 @@ async function listStored(tables: readonly SinkTable[], pipelineName: string): P
       ...(await table.liveFiles()),
       ...owed.flatMap((debt) => debt.files.map((file) => ({ file, deletes: [] }))),
     ];
-    const access = { store, specs: state.specs, nameMapping: state.properties[NAME_MAPPING] };
+    const access = tableFilesOf(store, state);
     const { fields } = state.layout();
     if (role !== 'rejects') stored.edits.push(...editsOf(table));
     const into = role === 'rejects' ? stored.rejectFiles : stored.rowFiles;
