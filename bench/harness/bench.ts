@@ -1,0 +1,54 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { Lake } from './lake.ts';
+
+export const PEERS = ['flink', 'spark', 'duckdb'] as const;
+export type Peer = (typeof PEERS)[number];
+
+export interface Settings {
+  /** Replaces each case's own count. */
+  rows: number | undefined;
+  peers: readonly Peer[];
+  /** Leaves running any services that it had to start. */
+  keepServices: boolean;
+}
+
+/** What the cases of one run share. */
+export class Bench {
+  readonly #settings: Settings;
+  readonly #scratch = mkdtempSync(join(tmpdir(), 'varve-bench-'));
+  #lake: Promise<Lake> | undefined;
+
+  constructor(settings: Settings) {
+    this.#settings = settings;
+    process.once('exit', () => rmSync(this.#scratch, { recursive: true, force: true, maxRetries: 5 }));
+  }
+
+  rows(usual: number): number {
+    return this.#settings.rows ?? usual;
+  }
+
+  races(peer: Peer): boolean {
+    return this.#settings.peers.includes(peer);
+  }
+
+  /** Starts the services on first use. */
+  lake(): Promise<Lake> {
+    return (this.#lake ??= Lake.open(this.#settings.keepServices));
+  }
+
+  /** Lends an empty folder. */
+  async inFolder<T>(work: (folder: string) => Promise<T>): Promise<T> {
+    const folder = mkdtempSync(join(this.#scratch, 'case-'));
+    try {
+      return await work(folder);
+    } finally {
+      rmSync(folder, { recursive: true, force: true });
+    }
+  }
+
+  async close(): Promise<void> {
+    await (await this.#lake)?.close();
+  }
+}

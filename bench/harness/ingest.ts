@@ -1,0 +1,65 @@
+import { schemaOf } from '../data/dataset.ts';
+import type { Bench } from './bench.ts';
+import { uniqueName, type Lake } from './lake.ts';
+import { throughProxy } from './store-proxy.ts';
+import { timedVarve, writePipeline, type Place, type Timing } from './timed.ts';
+import { warmTopic, type Topic } from './topics.ts';
+
+export interface IngestJob {
+  topic: Topic;
+  /** Both contenders partition so. Otherwise varve partitions by day, and its peer not at all. */
+  buckets?: { column: string; count: number };
+  storeLatencyMs?: number;
+  /** For varve alone. By default `ts`. */
+  sortBy?: string[];
+  threads?: number;
+}
+
+export interface IngestPlace extends Place {
+  lake: Lake;
+  /** Where the table goes. */
+  location: string;
+  s3Endpoint: string;
+}
+
+/** Reads the topic to its end, and returns the table's name or location. */
+export type Ingester = (job: IngestJob, place: IngestPlace) => Promise<Timing & { table: string }>;
+
+export interface Ingested extends Timing {
+  storedBytes: number;
+  cpuSecondsPerMillion: number;
+}
+
+/** One contender's turn. The table is then compared with the input by a hash of every value. */
+export async function ingestWith(bench: Bench, ingester: Ingester, job: IngestJob): Promise<Ingested> {
+  const lake = await bench.lake();
+  const { topic, storeLatencyMs: latencyMs } = job;
+  const run = (s3Endpoint: string): Promise<Ingested> =>
+    lake.inBucket(async (location) => {
+      const env = { ...lake.env, AWS_ENDPOINT_URL: s3Endpoint };
+      const { table, ...timing } = await bench.inFolder((folder) =>
+        ingester(job, { lake, folder, env, location, s3Endpoint }),
+      );
+      const storedBytes = await lake.call<number>('tables.check', { table, expected: topic.fingerprint });
+      return { ...timing, storedBytes, cpuSecondsPerMillion: (timing.cpuSeconds / topic.rowCount) * 1e6 };
+    });
+  warmTopic(lake, topic);
+  const { s3Endpoint } = lake.services;
+  return latencyMs ? throughProxy(s3Endpoint, { latencyMs }, run) : run(s3Endpoint);
+}
+
+export const varveIngest: Ingester = async ({ topic, buckets, sortBy = ['ts'], threads = 2 }, place) => {
+  const file = writePipeline(place.folder, {
+    name: uniqueName('bench'),
+    source: { type: 'kafka', brokers: place.lake.services.broker, topics: topic.name },
+    schema: schemaOf(topic.dataset),
+    sink: {
+      table: place.location,
+      partition_by: [buckets ? `bucket(${buckets.count}, ${buckets.column})` : 'day(ts)'],
+      sort_by: sortBy,
+      commit_every: '5s',
+    },
+    limits: { threads },
+  });
+  return { ...(await timedVarve(['run', file, '--until-end'], place)), table: place.location };
+};
