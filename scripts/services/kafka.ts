@@ -21,32 +21,39 @@ export interface ClusterSpec {
   release?: 'kafka' | 'kafka3';
   /** The protocol of a second listener named SECURE, such as SASL_SSL. */
   secureProtocol?: string;
+  /** Given that listener's own address, says where clients are told to find it, such as at a proxy. */
+  advertise?(secureAddress: string): Promise<string>;
+  /** How many of the brokers, from broker 1 on, are also controllers. With one, the default, spare that broker. */
+  controllerCount?: number;
   /** Broker settings, over the defaults. */
   settings?: Record<string, string | number>;
 }
 
-/** Starts Apache Kafka. Broker 1 is also the only controller, so any other may be stopped. */
+/** Starts Apache Kafka. */
 export async function startKafka(group: ServerGroup, spec: ClusterSpec): Promise<Broker[]> {
-  const { folder, size, secureProtocol, release = 'kafka' } = spec;
+  const { folder, size, secureProtocol, advertise, controllerCount = 1, release = 'kafka' } = spec;
   await installJars(release);
   const jvm = [...SMALL_JVM, '-cp', classPath(release)];
-  const [controllerPort, ...ports] = await freePorts(1 + 2 * size);
-  const controller = `${LOOPBACK}:${controllerPort}`;
+  const ports = await freePorts(controllerCount + 2 * size);
+  const controllers = ports.splice(0, controllerCount).map((port) => `${LOOPBACK}:${port}`);
   // Hexadecimal digits never start with a dash, which the storage tool would take for an option.
   const clusterId = `${randomBytes(11).toString('hex').slice(0, 21)}A`;
 
   async function startBroker(id: number): Promise<Broker> {
     const port = ports.pop()!;
     const address = `${LOOPBACK}:${port}`;
-    const secureAddress = `${LOOPBACK}:${ports.pop()}`;
-    const listeners = `PLAINTEXT://${address}${secureProtocol ? `,SECURE://${secureAddress}` : ''}`;
+    const ownSecureAddress = `${LOOPBACK}:${ports.pop()}`;
+    const secureAddress = (await advertise?.(ownSecureAddress)) ?? ownSecureAddress;
+    const listeners = (secure: string): string =>
+      `PLAINTEXT://${address}${secureProtocol ? `,SECURE://${secure}` : ''}`;
+    const controller = controllers[id - 1];
     const settings = {
       'node.id': id,
-      'process.roles': id === 1 ? 'broker,controller' : 'broker',
-      'controller.quorum.voters': `1@${controller}`,
+      'process.roles': controller ? 'broker,controller' : 'broker',
+      'controller.quorum.voters': controllers.map((voter, index) => `${index + 1}@${voter}`).join(),
       'controller.listener.names': 'CONTROLLER',
-      listeners: id === 1 ? `${listeners},CONTROLLER://${controller}` : listeners,
-      'advertised.listeners': listeners,
+      listeners: listeners(ownSecureAddress) + (controller ? `,CONTROLLER://${controller}` : ''),
+      'advertised.listeners': listeners(secureAddress),
       'listener.security.protocol.map': `PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SECURE:${secureProtocol ?? 'PLAINTEXT'}`,
       'log.dirs': join(folder, `kafka-${id}`),
       'auto.create.topics.enable': 'false',

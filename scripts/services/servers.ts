@@ -1,4 +1,4 @@
-import { spawn, spawnSync } from 'node:child_process';
+import { type ChildProcess, spawn, spawnSync } from 'node:child_process';
 import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { closeSync, openSync, readFileSync } from 'node:fs';
@@ -32,8 +32,11 @@ export interface Server {
 
 /** Servers that end with this process, unless they are released. */
 export class ServerGroup {
-  readonly servers: Server[] = [];
-  readonly #stopAll = (): void => this.servers.splice(0).forEach((server) => signalServer(server, 'SIGKILL'));
+  readonly #launched = new Map<Server, { spec: ServerSpec; child: ChildProcess }>();
+  readonly #stopAll = (): void => {
+    for (const server of this.servers) signalServer(server, 'SIGKILL');
+    this.#launched.clear();
+  };
 
   readonly #detached: boolean;
 
@@ -43,29 +46,25 @@ export class ServerGroup {
     process.once('exit', this.#stopAll);
   }
 
-  /** Resolves once the server accepts connections. */
-  async start({ name, folder, command, args, env, port }: ServerSpec): Promise<Server> {
-    const logFile = join(folder, `${name}.log`);
-    const log = openSync(logFile, 'a');
-    const child = spawn(command, args, {
-      env: { ...process.env, ...env },
-      stdio: ['ignore', log, log],
-      detached: this.#detached,
-    });
-    closeSync(log);
-    await once(child, 'spawn');
-    child.unref();
-    const server = { pid: child.pid!, folder };
-    this.servers.push(server);
+  get servers(): Server[] {
+    return [...this.#launched.keys()];
+  }
 
-    const deadline = Date.now() + START_TIMEOUT_MS;
-    while (!(await isListening(port))) {
-      if (child.exitCode !== null || child.signalCode !== null || Date.now() > deadline) {
-        throw new VarveError('unavailable', `${name} did not start:\n${readFileSync(logFile, 'utf8').slice(-2000)}`);
-      }
-      await sleep(POLL_MS);
-    }
+  /** Resolves once the server accepts connections. */
+  async start(spec: ServerSpec): Promise<Server> {
+    const server = { pid: 0, folder: spec.folder };
+    await this.#launch(server, spec);
     return server;
+  }
+
+  /** Kills the server, and after `downMs` starts it again on the same port and data. */
+  async restart(server: Server, downMs: number): Promise<void> {
+    const { spec, child } = this.#launched.get(server)!;
+    const ended = child.exitCode !== null || child.signalCode !== null || once(child, 'exit');
+    child.ref();
+    child.kill('SIGKILL');
+    await Promise.all([ended, sleep(downMs)]);
+    if (this.#launched.has(server)) await this.#launch(server, spec);
   }
 
   /** Lets the servers outlive this process. */
@@ -76,6 +75,30 @@ export class ServerGroup {
   stop(): void {
     this.release();
     this.#stopAll();
+  }
+
+  async #launch(server: Server, spec: ServerSpec): Promise<void> {
+    const { name, folder, command, args, env, port } = spec;
+    const logFile = join(folder, `${name}.log`);
+    const log = openSync(logFile, 'a');
+    const child = spawn(command, args, {
+      env: { ...process.env, ...env },
+      stdio: ['ignore', log, log],
+      detached: this.#detached,
+    });
+    closeSync(log);
+    await once(child, 'spawn');
+    child.unref();
+    server.pid = child.pid!;
+    this.#launched.set(server, { spec, child });
+
+    const deadline = Date.now() + START_TIMEOUT_MS;
+    while (!(await isListening(port))) {
+      if (child.exitCode !== null || child.signalCode !== null || Date.now() > deadline) {
+        throw new VarveError('unavailable', `${name} did not start:\n${readFileSync(logFile, 'utf8').slice(-2000)}`);
+      }
+      await sleep(POLL_MS);
+    }
   }
 }
 

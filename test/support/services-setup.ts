@@ -1,5 +1,6 @@
 import { kindOf, messageOf } from '../../core/errors.ts';
 import { installReaders } from '../../scripts/services/install.ts';
+import { useAwsEnvironment } from '../../scripts/services/lake.ts';
 import { startServices } from '../../scripts/services/start.ts';
 
 /** Runs once for a test run. Test workers, and the processes that they start, inherit its environment. */
@@ -7,9 +8,8 @@ export default async function setup() {
   try {
     await installReaders();
     const { env, stop, ...addresses } = await startServices();
-    // The developer's own AWS account must stay out of reach.
-    for (const name of Object.keys(process.env)) if (name.startsWith('AWS_')) delete process.env[name];
-    Object.assign(process.env, env, { TEST_SERVICES: JSON.stringify({ ...addresses, env }) });
+    useAwsEnvironment(env);
+    process.env.TEST_SERVICES = JSON.stringify({ ...addresses, env });
     return stop;
   } catch (error) {
     if (kindOf(error) !== 'config') throw error;
