@@ -34,6 +34,23 @@ const JARS = {
     `org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:${ICEBERG}`,
     `org.apache.iceberg:iceberg-aws-bundle:${ICEBERG}`,
   ],
+  flink: [
+    LOGGER,
+    `org.apache.iceberg:iceberg-aws-bundle:${ICEBERG}`,
+    'org.apache.hadoop:hadoop-client-api:3.4.3',
+    'org.apache.hadoop:hadoop-client-runtime:3.4.3',
+    `org.apache.iceberg:iceberg-flink-runtime-2.1:${ICEBERG}`,
+    'org.apache.flink:flink-connector-kafka:5.0.0-2.1',
+    ...[
+      'clients',
+      'table-api-java-bridge',
+      'table-planner-loader',
+      'table-runtime',
+      'json',
+      'connector-base',
+      'connector-files',
+    ].map((part) => `org.apache.flink:flink-${part}:2.1.1`),
+  ],
   avro: [
     LOGGER,
     'org.apache.avro:avro:1.12.2',

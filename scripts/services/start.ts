@@ -19,6 +19,8 @@ export interface Addresses {
 export interface Services extends Addresses {
   /** Variables that point AWS clients at this MinIO and nowhere else. */
   env: Record<string, string>;
+  /** Holds their data, and goes when they do. */
+  folder: string;
   /** Stops the services and deletes their data, unless they were already running. */
   stop(): Promise<void>;
 }
@@ -37,7 +39,7 @@ const RUNNING_FILE = join(SERVICES_HOME, 'running.json');
  */
 export async function startServices({ keep = false }: { keep?: boolean } = {}): Promise<Services> {
   const kept = await readRunning();
-  if (kept?.servers.every(isRunning)) return toServices(kept.addresses, async () => {});
+  if (kept?.servers.every(isRunning)) return toServices(kept, async () => {});
   await stopKeptServices();
 
   await installServers();
@@ -53,7 +55,7 @@ export async function startServices({ keep = false }: { keep?: boolean } = {}): 
       await writeFile(RUNNING_FILE, JSON.stringify({ addresses, folder, servers: group.servers } satisfies Running));
       group.release();
     }
-    return toServices(addresses, stop);
+    return toServices({ addresses, folder }, stop);
   } catch (error) {
     await stop();
     throw error;
@@ -82,8 +84,8 @@ async function startAll(group: ServerGroup, folder: string): Promise<Addresses> 
   return { broker: broker.address, s3Endpoint: minio.url, bucket: BUCKET, restUri: catalog.url };
 }
 
-function toServices(addresses: Addresses, stop: () => Promise<void>): Services {
-  return { ...addresses, env: awsEnvironment(addresses.s3Endpoint), stop };
+function toServices({ addresses, folder }: Omit<Running, 'servers'>, stop: () => Promise<void>): Services {
+  return { ...addresses, folder, env: awsEnvironment(addresses.s3Endpoint), stop };
 }
 
 async function readRunning(): Promise<Running | undefined> {
