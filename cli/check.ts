@@ -71,8 +71,9 @@ async function check(session: Session, file: string, { offline }: { offline?: bo
   if (failure) throw failure;
 }
 
-function sourceFailure({ records }: Pipeline, { misfits, rows, bad }: Sample): VarveError | undefined {
+function sourceFailure({ records }: Pipeline, { misfits, wrongUnit, rows, bad }: Sample): VarveError | undefined {
   if (misfits.length > 0) return misfitError(misfits);
+  if (wrongUnit) return wrongUnit;
   if (bad.length === 0 || (rows.length > 0 && records.badRecords !== 'stop')) return undefined;
   const cause = rows.length > 0 ? 'a bad record would stop this pipeline' : 'no sampled record can be stored';
   return new VarveError('badRecord', cause, { fix: bad[0].fix });

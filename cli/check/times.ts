@@ -1,20 +1,8 @@
 import { formatScalar } from '../../core/columns/text.ts';
-import type { DataType, Field, TimeUnit } from '../../core/columns/types.ts';
+import type { DataType, Field } from '../../core/columns/types.ts';
 import type { Row, Value } from '../../core/columns/values.ts';
 import type { Sample } from '../../core/pipeline/sample.ts';
-
-const MICROS_PER_UNIT: Record<TimeUnit, number> = { s: 1e6, ms: 1e3, us: 1, ns: 1e-3 };
-
-const startOf = (year: number): number => Date.UTC(year, 0) * MICROS_PER_UNIT.ms;
-
-/** The unit in which this number is a time in this century, if there is one. */
-export function likelyUnit(number: number): TimeUnit | undefined {
-  const units = Object.keys(MICROS_PER_UNIT) as TimeUnit[];
-  return units.find((unit) => {
-    const micros = number * MICROS_PER_UNIT[unit];
-    return micros >= startOf(2000) && micros < startOf(2100);
-  });
-}
+import { likelyUnit, MICROS_PER_UNIT, startOfYear } from '../../core/pipeline/time-units.ts';
 
 /** Columns whose middle value looks like a number that was read in the wrong unit. */
 export function implausibleTimes({ columns, rows }: Sample): { cause: string; fix: string }[] {
@@ -42,7 +30,7 @@ function inspect({ type }: Field, path: string, all: readonly Value[]): { cause:
   if ((type.kind !== 'timestamp' && type.kind !== 'timestamp_ntz') || values.length === 0) return [];
   const middle = (values as bigint[]).toSorted((a, b) => Number(a - b))[values.length >> 1];
   const micros = Number(middle);
-  const isPlausible = micros < 0 || (micros >= startOf(1971) && micros < startOf(2200));
+  const isPlausible = micros < 0 || (micros >= startOfYear(1971) && micros < startOfYear(2200));
   if (isPlausible) return [];
   return [{ cause: `${path} holds times such as ${formatScalar(middle, type)}`, fix: fixFor(micros, type) }];
 }

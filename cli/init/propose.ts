@@ -3,7 +3,7 @@ import type { Row } from '../../core/columns/values.ts';
 import { formatTerm } from '../../core/config/table-terms.ts';
 import type { Sample } from '../../core/pipeline/sample.ts';
 import { DAY_MS } from '../../core/units.ts';
-import { likelyUnit } from '../check/times.ts';
+import { likelyUnit } from '../../core/pipeline/time-units.ts';
 
 export interface Proposal {
   /** The columns that a sample suggests. Those that a writer's schema gives are not `inferred`. */

@@ -1,6 +1,6 @@
 import PQueue from 'p-queue';
 import { z } from 'zod';
-import { s3Settings } from '../../core/config/options.ts';
+import { locationText, s3Settings } from '../../core/config/options.ts';
 import type { FileLayout } from '../../core/pipeline/file-layout.ts';
 import { defineSource, type SourceContext } from '../../core/pipeline/source.ts';
 import { findFiles } from './find.ts';
@@ -12,7 +12,7 @@ const FILES_AT_ONCE = 16;
 const options = z.strictObject({
   // Not a `stringList`: file names and patterns such as {a,b} hold commas.
   paths: z
-    .union([z.array(z.string().min(1)).min(1), z.string().min(1)])
+    .union([z.array(locationText).min(1), locationText])
     .transform((paths) => [paths].flat())
     .meta({ title: 'list of text' })
     .describe('Files, folders or patterns such as `logs/**/*.jsonl.gz`, local or `s3://`. Each must match a file.'),

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { takeOrNull } from '../../core/columns/take-or-null.ts';
 import type { Field } from '../../core/columns/types.ts';
-import { columnType, duration, s3Settings, stringList } from '../../core/config/options.ts';
+import { columnType, duration, locationText, s3Settings, stringList } from '../../core/config/options.ts';
 import { messageOf, VarveError } from '../../core/errors.ts';
 import type { Context } from '../../core/pipeline/component.ts';
 import { asOptional, withoutIds } from '../../core/pipeline/learn.ts';
@@ -14,12 +14,8 @@ import { assertDistinct, findPath } from './paths.ts';
 
 const options = z
   .strictObject({
-    file: z
-      .string()
-      .min(1)
-      .optional()
-      .describe('A CSV, JSON Lines or Parquet file, local or on S3, known by its ending.'),
-    table: z.string().min(1).optional().describe('An Iceberg table: a folder or URL, or a name in `catalog`.'),
+    file: locationText.optional().describe('A CSV, JSON Lines or Parquet file, local or on S3, known by its ending.'),
+    table: locationText.optional().describe('An Iceberg table: a folder or URL, or a name in `catalog`.'),
     catalog: catalogOptions.optional(),
     s3: s3Settings.optional(),
     on: z

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { awsShape, checkAwsSettings } from '../auth/options.ts';
 import type { Field } from '../columns/types.ts';
 import { VarveError } from '../errors.ts';
+import { parseLocation } from '../storage/locations.ts';
 import type { S3Settings } from '../storage/store.ts';
 import { DAY_MS, formatBytes, HOUR_MS, KiB, MINUTE_MS, SECOND_MS } from '../units.ts';
 import { parseFieldType } from './type-text.ts';
@@ -37,6 +38,12 @@ export const columnType: z.ZodType<Pick<Field, 'type' | 'required'>, string> = z
   .string()
   .transform(parsing(parseFieldType))
   .meta({ title: 'column type' });
+
+/** A path or a URL that a store can open, as it was typed. A table's name in a catalog passes as a path. */
+export const locationText = z
+  .string()
+  .min(1)
+  .superRefine((text, context) => void parsing(parseLocation)(text, context));
 
 export const httpUrl = z
   .string()

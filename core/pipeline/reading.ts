@@ -13,6 +13,7 @@ import type { SinkWriter } from './sink.ts';
 import { sliceRaw } from './slice-raw.ts';
 import type { RawBatch, Reader } from './source.ts';
 import { keepRecords, type BoundStages, type Processed, type Stages } from './stages.ts';
+import { wrongUnitIn } from './time-units.ts';
 
 export interface LaneParts {
   pipeline: Pipeline;
@@ -118,6 +119,8 @@ export class Reading {
 
   private async take(raw: RawBatch): Promise<void> {
     const decoded = await this.decode(raw);
+    const wrongUnit = this.rejectsSinceStart !== undefined && wrongUnitIn(decoded.batch);
+    if (wrongUnit) throw wrongUnit;
     const processed = this.bound.process(raw, decoded);
     const stopsAtBadRecord = this.parts.pipeline.records.badRecords === 'stop' || !this.writer!.reject;
     if (processed.bad.length > 0 && stopsAtBadRecord) return this.stopAtBadRecord(raw, processed);

@@ -1,6 +1,7 @@
 import { sliceBatch } from '../columns/concat.ts';
 import type { Field } from '../columns/types.ts';
 import { rowsOf, type Row } from '../columns/values.ts';
+import type { VarveError } from '../errors.ts';
 import { MiB } from '../units.ts';
 import type { Context } from './component.ts';
 import { lookAtEnds, withEnds, type EndsOptions } from './ends.ts';
@@ -14,6 +15,7 @@ import { readThrough } from './read-through.ts';
 import { Rejects } from './rejects.ts';
 import type { RawBatch, Split } from './source.ts';
 import { Stages } from './stages.ts';
+import { wrongUnitIn } from './time-units.ts';
 
 const SAMPLED_SPLITS = 16;
 const RECORDS_PER_SPLIT = 1000;
@@ -62,16 +64,19 @@ export class Sampler {
     splits: readonly Split[],
     position: Position,
     input: readonly Field[],
-  ): Promise<Pick<Sample, 'rows' | 'bad'>> {
+  ): Promise<Pick<Sample, 'rows' | 'bad' | 'wrongUnit'>> {
     const bound = this.stages.bind(input);
     const rows: Row[] = [];
     const bad: SampledBad[] = [];
+    let wrongUnit: VarveError | undefined;
     for await (const raw of this.read(splits, position)) {
-      const { batch, bad: badRecords } = bound.process(raw, bound.decoder.decode(raw));
+      const decoded = bound.decoder.decode(raw);
+      wrongUnit ??= wrongUnitIn(decoded.batch);
+      const { batch, bad: badRecords } = bound.process(raw, decoded);
       rows.push(...rowsOf(sliceBatch(batch, 0, Math.min(batch.length, RECORDS_PER_SPLIT))));
       bad.push(...this.describe(raw, badRecords));
     }
-    return { rows, bad };
+    return { rows, bad, wrongUnit };
   }
 
   private describe(raw: RawBatch, records: readonly BadRecord[]): SampledBad[] {
@@ -114,6 +119,8 @@ export interface Sample {
   columns: readonly Field[];
   rows: readonly Row[];
   bad: readonly SampledBad[];
+  /** What would stop a pipeline that has yet to store a row. */
+  wrongUnit?: VarveError;
 }
 
 /** Tries a pipeline's source, stages and sink as a run would, and writes nothing. */
@@ -129,6 +136,7 @@ export function sampleRows(pipeline: Pipeline, options: EndsOptions): Promise<Sa
     const input = schema.isOpen(known) ? schema.withDiscovered(state, discovered) : known;
     if (input.length === 0) return { splits, misfits, input, columns: [], rows: [], bad };
     const columns = stages.columnsFor(input);
-    return { splits, misfits, input, columns, ...(await sampler.rows(splits, state.position, input)) };
+    const { wrongUnit, ...tried } = await sampler.rows(splits, state.position, input);
+    return { splits, misfits, input, columns, ...tried, ...(state.hasRows === false && { wrongUnit }) };
   });
 }

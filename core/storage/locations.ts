@@ -5,7 +5,8 @@ export type Place = { kind: 'local'; path: string } | { kind: 's3'; bucket: stri
 
 const S3_URL = /^s3[an]?:\/\/([^/]+)\/?(.*)$/is;
 const FILE_SCHEME = /^file:(\/\/(localhost)?(?=\/)|(?=\/[^/]))/i;
-const SCHEME = /^([a-z][a-z0-9+.-]+):\//i;
+/** Also a mistyped S3 location, which would otherwise be a folder on a disk that may not outlast the process. */
+const SCHEME = /^\s*([a-z][a-z0-9+.-]+(?=:\/)|s3[an]?(?=:|;?\/\/))/i;
 
 /** As in every Iceberg engine, what follows the scheme is literal: `%20` is three characters. */
 export function parseLocation(location: string): Place {

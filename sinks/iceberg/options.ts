@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { byteSizeBetween, duration, s3Settings, stringList } from '../../core/config/options.ts';
+import { byteSizeBetween, duration, locationText, s3Settings, stringList } from '../../core/config/options.ts';
 import { partitionBy, sortBy } from '../../core/config/table-terms.ts';
 import { catalogOptions } from '../../core/table/catalog-options.ts';
 import type { FileSettings } from '../../core/table/layout.ts';
@@ -21,16 +21,15 @@ const textPairs = z
 const route = z
   .strictObject({
     by: z.string().describe('A column, or `topic` for the Kafka topic that the record came from.'),
-    prefix: z
-      .string()
-      .min(1)
-      .describe("What goes before the value to make a table's folder or name: `s3://lake/events_` or `db.events_`."),
+    prefix: locationText.describe(
+      "What goes before the value to make a table's folder or name: `s3://lake/events_` or `db.events_`.",
+    ),
     max_tables: z.int().min(1).max(10_000).default(100).describe('Rows for further tables go to the main one.'),
   })
   .describe('Sends rows to a table for each value. Rows with no value stay in the main table.');
 
 const view = z.strictObject({
-  table: z.string().min(1).describe("The view's own folder or URL. With `catalog`, its name."),
+  table: locationText.describe("The view's own folder or URL. With `catalog`, its name."),
   sort_by: sortBy.describe("The order of rows in the view's files."),
   partition_by: partitionBy.optional().describe("By default the main table's, as far as the view has those columns."),
   columns: stringList
@@ -51,9 +50,9 @@ export type ViewOptions = z.output<typeof view>;
 
 export const icebergOptions = z
   .strictObject({
-    table: z.string().min(1).describe('A folder or URL. With `catalog`, a name such as `db.clicks`.'),
+    table: locationText.describe('A folder or URL. With `catalog`, a name such as `db.clicks`.'),
     catalog: catalogOptions.optional(),
-    location: z.string().optional().describe('Where a catalog should create the table. By default, it chooses.'),
+    location: locationText.optional().describe('Where a catalog should create the table. By default, it chooses.'),
     s3: s3Settings.optional(),
     properties: textPairs.default({}).describe('Iceberg table properties to set.'),
     partition_by: partitionBy
@@ -100,11 +99,7 @@ export const icebergOptions = z
         "Columns that queries look up by `=` or `in`, and that files are not sorted by. By default the table's.",
       ),
     metadata: textPairs.optional().describe("Pairs for every file's footer."),
-    rejects_table: z
-      .string()
-      .min(1)
-      .optional()
-      .describe('Where bad records go. By default, `table` with `_rejects` added.'),
+    rejects_table: locationText.optional().describe('Where bad records go. By default, `table` with `_rejects` added.'),
     route: route.optional(),
     views: z.array(view).default([]).describe("Further tables that hold the main table's rows in another order."),
     retain: duration

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { byteSizeBetween, duration } from '../../core/config/options.ts';
+import { byteSizeBetween, duration, locationText } from '../../core/config/options.ts';
 import { VarveError } from '../../core/errors.ts';
 import { isInside, joinLocation, parseLocation, resolveLocation } from '../../core/storage/locations.ts';
 import { LOG_FOLDER } from '../../core/table/folder/folder.ts';
@@ -28,7 +28,7 @@ const shared = z.object(icebergOptions.shape).pick({
 
 export const parquetOptions = z
   .strictObject({
-    path: z.string().min(1).describe('The folder or URL that readers list.'),
+    path: locationText.describe('The folder or URL that readers list.'),
     ...shared.shape,
     file_size: byteSizeBetween(KiB, LARGEST_FILE_BYTES)
       .optional()
@@ -38,9 +38,7 @@ export const parquetOptions = z
       .describe(
         "Writes `_SUCCESS` in a time partition's folder once all that arrived by this long after its end is there.",
       ),
-    rejects_table: z
-      .string()
-      .min(1)
+    rejects_table: locationText
       .optional()
       .describe('The Iceberg table that bad records go to, outside `path`. By default, `path` with `_rejects` added.'),
   })

@@ -52,11 +52,13 @@ describe('any command', () => {
 
 describe('check', () => {
   test('shows rows as stored, bad records with their fix and times in the wrong unit, and writes nothing', async () => {
-    const { json, folder } = workspace({
+    const { varve, folder } = workspace({
       'p.yaml': filePipeline('ts: timestamp(ms), at: timestamp, price: decimal(12, 2)'),
       'in.jsonl': jsonLines([{ ts: 1767225600, price: 1.5 }, { ts: 1767225600000000 }, { at: 1767225600 }]),
     });
-    const { rows, bad, warnings } = await json('check', 'p.yaml');
+    const { code, stdout } = await varve('check', 'p.yaml', '--json');
+    const { rows, bad, warnings, error } = JSON.parse(stdout);
+    expect([code, error.fix]).toEqual([1, expect.stringContaining('declare it as timestamp(s)')]);
     expect(rows).toEqual([{ ts: '1970-01-21T10:53:45.600Z', at: null, price: 1.5 }]);
     expect(bad.map(({ fix }) => fix)).toEqual([
       expect.stringContaining('timestamp('),

@@ -196,3 +196,15 @@ describe('limits', () => {
     await expect(limitsOn(2, GiB, 'limits: { memory: 2GiB }')).rejects.toThrow('more than the 1 GiB');
   });
 });
+
+test.each([
+  ['sink.table', 'sink: { table: "s3:/lake/x" }'],
+  ['sink.path', 'sink: { type: parquet, path: "s3:/lake/x" }'],
+  ['sink.rejects_table', 'sink: { table: t, rejects_table: "s3:/lake/x" }'],
+  ['sink.route.prefix', 'sink: { table: t, route: { by: a, prefix: "s3:/lake/x" } }'],
+  ['sink.views[0].table', 'sink: { table: t, views: [{ table: "s3:/lake/x", sort_by: a }] }'],
+  ['source.paths', 'sink: { table: t }\nsource: { paths: "s3:/lake/x" }'],
+  ['processors[0].file', 'sink: { table: t }\nprocessors: [{ type: lookup, on: a, file: "s3:/lake/x.csv" }]'],
+])('a mistyped location in %s is refused with no service asked', async (option, yaml) => {
+  expect(await failure(`name: a\n${yaml}`)).toContain(`${option} cannot use this s3: location`);
+});

@@ -162,7 +162,15 @@ test('spellings of one location compare equal', () => {
   ]);
 });
 
-test.each(['gs://bucket/t', 'https://me:secret@host/t', 'file://host/t', 's3:/lake'])('%s is refused', (location) => {
+test.each([
+  'gs://bucket/t',
+  'https://me:secret@host/t',
+  'file://host/t',
+  's3:/lake',
+  's3:lake/t',
+  's3//lake/t',
+  ' s3://lake/t',
+])('%s is refused', (location) => {
   expect(() => parseLocation(location)).toThrow(/^cannot use this \w+: location$/);
 });
 
