@@ -8,6 +8,7 @@ import { allFields } from '../core/table/schema.ts';
 import type { SinkTable } from '../core/table/table-sink.ts';
 import { formatBytes, formatCount } from '../core/units.ts';
 import { alterTable, previewAlteration, type Alteration, type AlterReport } from '../sinks/iceberg/alter/alter.ts';
+import { TABLE_HELP } from './arguments.ts';
 import { finishPending, withFamily, withWork } from './open-family.ts';
 import { isPipelineFile, withTables, type OpenedTables } from './open-table.ts';
 import { indent, shellWord } from './output/text.ts';
@@ -22,7 +23,7 @@ export function define(command: Command): void {
     ...splitAtCommas(text.trim().replace(/^\[(.*)\]$/s, '$1')),
   ];
   command
-    .argument('<TABLE>', 'a pipeline file, a folder or a URL')
+    .argument('<TABLE>', TABLE_HELP)
     .option('--partition-by <terms>', "such as 'day(ts), bucket(16, id)', or '' for none", collect)
     .option('--sort-by <terms>', "such as 'host, ts desc', or '' for none", collect)
     .option('--add <column>', "such as 'geo.city string'; takes its values back from _rest", collect)

@@ -4,6 +4,7 @@ import { formatCount } from '../core/units.ts';
 import { auditPipeline, type AuditReport } from '../sinks/iceberg/audit/audit.ts';
 import type { PastEdit } from '../sinks/iceberg/audit/edits.ts';
 import type { Finding } from '../sinks/iceberg/audit/findings.ts';
+import { columnNames } from './arguments.ts';
 import { indent } from './output/text.ts';
 import { action, type Session } from './session.ts';
 
@@ -12,11 +13,11 @@ const PLACES_SHOWN = 10;
 export function define(command: Command): void {
   command
     .argument('<FILE>', 'the pipeline file')
-    .option('--ignore <columns>', 'columns to leave out of the comparison, with commas between them')
+    .option('--ignore <columns>', 'columns to leave out of the comparison, with commas between them', columnNames)
     .action(action(audit));
 }
 
-async function audit(session: Session, file: string, flags: { ignore?: string }): Promise<void> {
+async function audit(session: Session, file: string, flags: { ignore?: string[] }): Promise<void> {
   const { runtime, emit, output } = session;
   const pipeline = await session.load(file);
   const signal = session.stopSignal();
@@ -25,7 +26,7 @@ async function audit(session: Session, file: string, flags: { ignore?: string })
     runtime,
     emit,
     signal,
-    ignore: flags.ignore?.split(',').map((name) => name.trim()),
+    ignore: flags.ignore,
     onProgress: (done, total) => progress.update(done, total, ''),
   })
     .catch((error: unknown) => {

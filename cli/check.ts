@@ -4,7 +4,7 @@ import { formatFieldType } from '../core/columns/types.ts';
 import { VarveError } from '../core/errors.ts';
 import { misfitError } from '../core/pipeline/misfit.ts';
 import { sourceOf, type Pipeline } from '../core/pipeline/pipeline.ts';
-import { sampleRows, type Sample } from '../core/pipeline/sample.ts';
+import { sampleRows, type Sample, type SampledBad } from '../core/pipeline/sample.ts';
 import { formatCount } from '../core/units.ts';
 import { trySink } from './check/sink.ts';
 import { implausibleTimes } from './check/times.ts';
@@ -13,7 +13,8 @@ import { alignColumns, indent, shellWord } from './output/text.ts';
 import { action, type Session } from './session.ts';
 
 const ROWS_SHOWN = 3;
-const BAD_SHOWN = 5;
+const BAD_KINDS_SHOWN = 5;
+const BAD_EXAMPLES_SHOWN = 2;
 const LONGEST_CELL = 32;
 const LONGEST_TYPE = 40;
 
@@ -39,6 +40,8 @@ async function check(session: Session, file: string, { offline }: { offline?: bo
   const rows = sample.rows
     .slice(0, ROWS_SHOWN)
     .map((row) => toPlain(row, { kind: 'struct', fields: sample.columns }) as Record<string, unknown>);
+  // By their fix, so that a common fault does not hide a rare one.
+  const badKinds = [...Map.groupBy(sample.bad, ({ fix }) => fix).values()].slice(0, BAD_KINDS_SHOWN);
   const result = {
     ok: !failure,
     error: failure && { kind: failure.kind, message: failure.message, fix: failure.fix },
@@ -47,7 +50,7 @@ async function check(session: Session, file: string, { offline }: { offline?: bo
     badCount: sample.bad.length,
     columns: sample.columns.map((field) => ({ name: field.name, type: formatFieldType(field) })),
     rows,
-    bad: sample.bad.slice(0, BAD_SHOWN),
+    bad: badKinds.flatMap((kind) => kind.slice(0, BAD_EXAMPLES_SHOWN)),
     tableChanges: changes,
     warnings,
   };
@@ -56,14 +59,11 @@ async function check(session: Session, file: string, { offline }: { offline?: bo
     `The ${sourceOf(pipeline).definition.type} source has ${formatCount(sample.splits.length, 'split')}. ` +
       `A sample gave ${formatCount(result.rowCount, 'row')} and ${formatCount(result.badCount, 'bad record')}.`,
     ...section('Columns, with rows as they would be stored:', drawRows(result.columns, rows)),
-    ...section(
-      'Bad records:',
-      result.bad.flatMap(({ problem, fix }) => withFix(problem, fix)),
-    ),
+    ...section('Bad records:', badKinds.flatMap(describeBad)),
     ...section('A run would change the table:', changes),
     ...section(
       'Warnings:',
-      warnings.flatMap(({ cause, fix }) => withFix(cause, fix)),
+      warnings.flatMap(({ cause, fix }) => withFix([cause], fix)),
     ),
     '',
     ...(failure ? [] : [`Nothing was written. ${verdict}: varve run ${shellWord(file)}`]),
@@ -94,6 +94,12 @@ function section(title: string, lines: readonly string[]): string[] {
   return lines.length > 0 ? ['', title, ...indent(lines)] : [];
 }
 
-function withFix(cause: string, fix: string | undefined): string[] {
-  return fix ? [cause, `  fix: ${fix}`] : [cause];
+function describeBad(records: readonly SampledBad[]): string[] {
+  const lines = records.slice(0, BAD_EXAMPLES_SHOWN).map(({ problem }) => problem);
+  if (records.length > lines.length) lines.push(`and ${formatCount(records.length - lines.length, 'other')}`);
+  return withFix(lines, records[0].fix);
+}
+
+function withFix(lines: string[], fix: string | undefined): string[] {
+  return fix ? [...lines, `  fix: ${fix}`] : lines;
 }

@@ -3,6 +3,7 @@ import { VarveError } from '../core/errors.ts';
 import { resolveLocation } from '../core/storage/locations.ts';
 import { formatBytes, formatCount } from '../core/units.ts';
 import { cloneTable } from '../sinks/iceberg/changes/clone.ts';
+import { TABLE_HELP } from './arguments.ts';
 import { withFamily } from './open-family.ts';
 import { action, type Session } from './session.ts';
 
@@ -13,7 +14,7 @@ interface Flags {
 
 export function define(command: Command): void {
   command
-    .argument('<TABLE>', 'a pipeline file, a folder or a URL')
+    .argument('<TABLE>', TABLE_HELP)
     .argument('<CLONE>', "the new table's folder or URL, or its name in the same catalog")
     .option('--at <when>', 'a time, snapshot id or tag; by default, now')
     .option('--location <url>', 'where the catalog should create it')

@@ -14,6 +14,7 @@ import { openWorkers } from '../core/pipeline/workers.ts';
 import type { SinkTable } from '../core/table/table-sink.ts';
 import type { UpkeepReport } from '../core/table/upkeep/upkeep.ts';
 import { formatBytes, SECOND_MS } from '../core/units.ts';
+import { bothConditions, TABLE_HELP } from './arguments.ts';
 import { withTables, type OpenedTables } from './open-table.ts';
 import { describeCompaction, describePreview, type TablePreview, type TableRound } from './output/compact-report.ts';
 import { action, type Session } from './session.ts';
@@ -35,10 +36,10 @@ export interface CompactFlags {
 
 export function define(command: Command): void {
   command
-    .argument('<TABLE>', 'a pipeline file, a folder or a URL')
+    .argument('<TABLE>', TABLE_HELP)
     .option('--full', 'merge each partition down to one sorted run, even where data still arrives')
     .option('--dry-run', 'print the tasks, and change nothing')
-    .option('--where <condition>', 'only partitions that may match, such as "ts >= \'2026-01-01\'"')
+    .option('--where <condition>', 'only partitions that may match, such as "ts >= \'2026-01-01\'"', bothConditions)
     .option('--shard <I/N>', "this machine's part of the partitions, from 1/N to N/N", parseShard)
     .option('--max-time <duration>', 'start no task after this long, such as 10m', flagParser(parseDuration))
     .option('--max-bytes <size>', 'rewrite no more than this, such as 50GiB', flagParser(parseByteSize))

@@ -2,7 +2,8 @@ import { createWriteStream } from 'node:fs';
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { InvalidArgumentError, Option, type Command } from 'commander';
+import type { Command } from 'commander';
+import { wholeNumber } from './arguments.ts';
 import { prepareDemoFolder } from './demo/folder.ts';
 import { demoPipelineText, kafkaPipelineText } from './demo/pipelines.ts';
 import { tour } from './demo/tour.ts';
@@ -16,7 +17,7 @@ const MOST_ROWS = 10_000_000;
 export function define(command: Command): void {
   command
     .argument('[FOLDER]', 'where the demo puts its files', 'varve-demo')
-    .addOption(new Option('--rows <count>', 'how many rows to generate').argParser(parseRows).default(DEFAULT_ROWS))
+    .option('--rows <count>', 'how many rows to generate', wholeNumber(LEAST_ROWS, MOST_ROWS), DEFAULT_ROWS)
     .action(action(demo, { logLevel: 'warn', logFormat: 'text' }));
 }
 
@@ -52,10 +53,4 @@ async function demo(session: Session, folder: string, { rows }: { rows: number }
 
 function* asText(chunks: Iterable<readonly string[]>): Generator<string> {
   for (const records of chunks) yield `${records.join('\n')}\n`;
-}
-
-function parseRows(text: string): number {
-  const rows = Number(text.replace(/[,_]/g, ''));
-  if (Number.isInteger(rows) && rows >= LEAST_ROWS && rows <= MOST_ROWS) return rows;
-  throw new InvalidArgumentError(`Give a whole number from ${LEAST_ROWS} to ${MOST_ROWS}.`);
 }

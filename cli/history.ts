@@ -1,8 +1,9 @@
-import { InvalidArgumentError, type Command } from 'commander';
+import type { Command } from 'commander';
 import type { Snapshot, TableState } from '../core/table/table.ts';
 import { tagsOf } from '../core/table/tags.ts';
 import { formatCount } from '../core/units.ts';
 import { CHANGE_KEY, PIPELINE_KEY } from '../sinks/iceberg/changes/marks.ts';
+import { TABLE_HELP, wholeNumber } from './arguments.ts';
 import { withTables } from './open-table.ts';
 import { alignColumns } from './output/text.ts';
 import { action, type Session } from './session.ts';
@@ -31,8 +32,8 @@ interface Entry {
 
 export function define(command: Command): void {
   command
-    .argument('<TABLE>', 'a pipeline file, a folder or a URL')
-    .option('--limit <count>', 'the most snapshots to show, newest first', parseLimit, DEFAULT_LIMIT)
+    .argument('<TABLE>', TABLE_HELP)
+    .option('--limit <count>', 'the most snapshots to show, newest first', wholeNumber(1), DEFAULT_LIMIT)
     .option('--pipeline <name>', "only this pipeline's commits")
     .action(action(history));
 }
@@ -94,9 +95,4 @@ function describeChange({ summary, parentId }: Snapshot): string {
   const movesFiles = summary['added-files-size'] !== undefined || summary['removed-files-size'] !== undefined;
   if (!movesFiles) return 'metadata';
   return summary.operation === 'replace' ? 'compaction' : (summary.operation ?? 'unknown');
-}
-
-function parseLimit(text: string): number {
-  if (/^[1-9]\d*$/.test(text)) return Number(text);
-  throw new InvalidArgumentError('Give a whole number above zero.');
 }

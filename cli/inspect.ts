@@ -26,7 +26,7 @@ export function define(command: Command): void {
     .argument('<TABLE>', 'a pipeline file, a folder, a URL or a Parquet file')
     .option('--column <name>', 'measure and draw this column in place of the sort key')
     .option('--row-groups', "draw a table's row groups in place of its files, which reads every footer")
-    .option('--table <name>', "another of the pipeline's tables, such as a route or its rejects")
+    .option('--table <name>', 'in place of the main table: a view, a route, or rejects')
     .option('--html <file>', 'also write the report as one self-contained page')
     .action(action(inspect));
 }

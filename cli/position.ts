@@ -1,17 +1,14 @@
 import { Argument, type Command } from 'commander';
-import { VarveError } from '../core/errors.ts';
 import type { Pipeline } from '../core/pipeline/pipeline.ts';
 import type { Move } from '../core/pipeline/position.ts';
 import { renamePosition, setPosition, showPosition, skipGaps } from '../core/pipeline/reposition.ts';
 import type { PositionTarget } from '../core/pipeline/reposition.ts';
+import { checkVerb, usageError, type Verb } from './arguments.ts';
 import { alignColumns } from './output/text.ts';
 import { describeMisfits } from './output/misfits.ts';
 import { action, type Session } from './session.ts';
 
-const VERBS = ['show', 'set', 'skip-gap', 'rename'] as const;
 const NAMED_TARGETS = ['earliest', 'end', 'table', 'stored'] as const;
-
-type Verb = (typeof VERBS)[number];
 
 interface Flags {
   to?: string;
@@ -20,17 +17,17 @@ interface Flags {
   dryRun?: boolean;
 }
 
-const FLAGS_BY_VERB: Record<Verb, readonly (keyof Flags)[]> = {
-  show: [],
-  set: ['to', 'split', 'all', 'dryRun'],
-  'skip-gap': ['dryRun'],
-  rename: [],
-};
+const VERBS = {
+  show: {},
+  set: { flags: ['to', 'split', 'all', 'dryRun'] },
+  'skip-gap': { flags: ['dryRun'] },
+  rename: { operand: 'OLD_NAME' },
+} satisfies Record<string, Verb<Flags>>;
 
 export function define(command: Command): void {
   command
     .argument('<FILE>', 'the pipeline file')
-    .addArgument(new Argument('[ACTION]', 'what to do').choices(VERBS).default('show'))
+    .addArgument(new Argument('[ACTION]', 'what to do').choices(Object.keys(VERBS)).default('show'))
     .argument('[OLD_NAME]', 'for rename: the name that the position is stored under')
     .option('--to <target>', 'for set: an offset, earliest or end; after a rollback, table or stored')
     .option('--split <id...>', 'for set: the splits to move; by default, those that stop the pipeline')
@@ -42,11 +39,12 @@ export function define(command: Command): void {
 async function position(
   session: Session,
   file: string,
-  verb: Verb,
+  verb: keyof typeof VERBS,
   oldName: string | undefined,
   flags: Flags,
 ): Promise<void> {
-  refuseStrays(verb, oldName, flags);
+  checkVerb(VERBS, verb, oldName, flags);
+  if (flags.all && flags.split) throw usageError('--all and --split contradict each other', 'give one of them');
   const pipeline = await session.load(file);
   const options = { runtime: session.runtime, emit: session.emit, dryRun: flags.dryRun };
   switch (verb) {
@@ -59,22 +57,11 @@ async function position(
     case 'skip-gap':
       return report(session, await skipGaps(pipeline, options), flags);
     case 'rename':
-      if (oldName === undefined) throw usage('rename needs the old name', 'write: varve position FILE rename OLD_NAME');
-      await renamePosition(pipeline, { ...options, oldName });
+      await renamePosition(pipeline, { ...options, oldName: oldName! });
       return session.output.result({ from: oldName, to: pipeline.name }, [
         `The position of "${oldName}" now belongs to "${pipeline.name}".`,
       ]);
   }
-}
-
-/** A flag that was silently ignored, such as `--dry-run`, would do what the user asked not to do. */
-function refuseStrays(verb: Verb, oldName: string | undefined, flags: Flags): void {
-  const stray = FLAGS_BY_VERB.set.find((flag) => flags[flag] !== undefined && !FLAGS_BY_VERB[verb].includes(flag));
-  if (stray) throw usage(`${verb} does not take --${stray.replace('dryRun', 'dry-run')}`, 'leave it out');
-  if (oldName !== undefined && verb !== 'rename') {
-    throw usage(`${verb} does not take "${oldName}"`, verb === 'set' ? `write --to ${oldName}` : 'leave it out');
-  }
-  if (flags.all && flags.split) throw usage('--all and --split contradict each other', 'give one of them');
 }
 
 function parseTarget(text: string | undefined): PositionTarget {
@@ -84,7 +71,7 @@ function parseTarget(text: string | undefined): PositionTarget {
   // `show` prints offsets with thousands separators.
   if (word !== undefined && /^(\d+|\d{1,3}(,\d{3})+)$/.test(word)) return Number(word.replaceAll(',', ''));
   const cause = text === undefined ? 'set needs --to' : `"${text}" is not a position`;
-  throw usage(cause, `give --to an offset, or one of: ${NAMED_TARGETS.join(', ')}`);
+  throw usageError(cause, `give --to an offset, or one of: ${NAMED_TARGETS.join(', ')}`);
 }
 
 async function show(session: Session, pipeline: Pipeline, file: string): Promise<void> {
@@ -112,8 +99,4 @@ function effectOf({ from, to }: Move): string {
   if (to.next === from.next) return 'none';
   const [low, high] = [Math.min(from.next, to.next), Math.max(from.next, to.next) - 1];
   return `offsets ${low} to ${high} are ${to.next > from.next ? 'skipped' : 'read again'}`;
-}
-
-function usage(cause: string, fix: string): VarveError {
-  return new VarveError('config', cause, { fix });
 }

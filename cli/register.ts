@@ -5,7 +5,7 @@ import { action, type Session } from './session.ts';
 
 export function define(command: Command): void {
   command
-    .argument('<TABLE>', 'the serverless table: its pipeline file, folder or URL')
+    .argument('<TABLE>', 'the table with no catalog: its pipeline file, folder or URL')
     .argument('<FILE>', "a pipeline file whose sink names the catalog, and the table's name there")
     .option('--retarget', 'after a failed move: go to another name or catalog, if the first never got the table')
     .action(action(register));

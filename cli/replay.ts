@@ -17,5 +17,5 @@ async function replay(session: Session, file: string, { skipMissing }: { skipMis
   const summary = await withProgress(session, 'replaying', (emit) =>
     replayRejects(pipeline, { runtime, emit, signal, skipMissing }),
   );
-  output.result(summary, describeRun(summary));
+  output.result(summary, describeRun(summary, file));
 }

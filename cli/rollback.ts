@@ -3,6 +3,7 @@ import { VarveError } from '../core/errors.ts';
 import { withEnds } from '../core/pipeline/ends.ts';
 import { formatCount } from '../core/units.ts';
 import { rollBack, type RollbackReport, type RollbackRequest } from '../sinks/iceberg/changes/rollback.ts';
+import { collect, TABLE_HELP } from './arguments.ts';
 import { finishPending, withFamily, withWork } from './open-family.ts';
 import { isPipelineFile } from './open-table.ts';
 import { action, type Session } from './session.ts';
@@ -17,9 +18,8 @@ interface Flags {
 }
 
 export function define(command: Command): void {
-  const collect = (name: string, earlier: string[] = []): string[] => [...earlier, name];
   command
-    .argument('<TABLE>', 'a pipeline file, a folder or a URL')
+    .argument('<TABLE>', TABLE_HELP)
     .requiredOption('--to <when>', 'a tag, a snapshot id or a time')
     .addOption(new Option('--rewind', 'have the pipeline read the undone records again').conflicts('keepPosition'))
     .option('--keep-position', 'have the pipeline go on without the undone records')

@@ -25,5 +25,5 @@ async function run(
   const ingest = (observed: Session): Promise<RunSummary> =>
     withProgress(observed, pipeline.name, (emit) => runPipeline(pipeline, { runtime, emit, signal, untilEnd }));
   const summary = await withTelemetry(session, pipeline, ingest, http);
-  output.result(summary, describeRun(summary));
+  output.result(summary, describeRun(summary, file));
 }

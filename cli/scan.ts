@@ -1,7 +1,8 @@
-import { InvalidArgumentError, Option, type Command } from 'commander';
+import { Option, type Command } from 'commander';
 import { VarveError } from '../core/errors.ts';
 import { Scan } from '../core/table/scan/scan.ts';
 import { snapshotAt } from '../core/table/time-travel.ts';
+import { bothConditions, columnNames, TABLE_HELP, wholeNumber } from './arguments.ts';
 import { chooseTable } from './choose-table.ts';
 import { withTables } from './open-table.ts';
 import { describeScan } from './scan/explain.ts';
@@ -22,12 +23,12 @@ interface ScanFlags {
 export function define(command: Command): void {
   const format = new Option('--format <format>', 'table on a terminal, and jsonl otherwise');
   command
-    .argument('<TABLE>', 'a pipeline file, a folder or a URL')
+    .argument('<TABLE>', TABLE_HELP)
     .option('--where <condition>', `a SQL condition, such as "ts >= '2026-01-01' and host = 'web-1'"`, bothConditions)
-    .option('--columns <names>', 'the columns to show, with commas between', moreNames)
-    .option('--limit <rows>', 'stop after this many rows', parseLimit)
+    .option('--columns <names>', 'the columns to show, with commas between', columnNames)
+    .option('--limit <rows>', 'stop after this many rows', wholeNumber(0))
     .option('--at <when>', 'the table as it was at a time, a snapshot id or a tag')
-    .option('--table <name>', "another of the pipeline's tables, such as a view or its rejects")
+    .option('--table <name>', 'in place of the main table: a view, a route, or rejects')
     .addOption(format.choices(Object.keys(FORMATS)))
     .option('--explain', 'run the scan, and in place of its rows show what each step skipped')
     .option('--no-prune', 'read every row and trust no statistics')
@@ -60,20 +61,4 @@ async function print(pieces: AsyncIterable<string>): Promise<void> {
     // `Output` listens for errors, and reports any but a closed pipe.
     if (error) return;
   }
-}
-
-/** The line breaks end any `--` comment. */
-function bothConditions(condition: string, earlier: string | undefined): string {
-  return earlier === undefined ? condition : `(${earlier}\n) and (${condition}\n)`;
-}
-
-function moreNames(text: string, earlier: readonly string[] = []): string[] {
-  const names = text.split(',').map((name) => name.trim());
-  if (names.every((name) => name === '')) throw new InvalidArgumentError('Name a column, as in ts,host.');
-  return [...earlier, ...names.filter((name) => name !== '')];
-}
-
-function parseLimit(text: string): number {
-  if (!/^\d+$/.test(text.trim())) throw new InvalidArgumentError('Give a whole number, such as 10.');
-  return Number(text);
 }

@@ -9,6 +9,7 @@ import type { Pipeline } from '../core/pipeline/pipeline.ts';
 import type { Runtime } from '../core/runtime.ts';
 import { EventLog } from './output/event-log.ts';
 import { Output, type OutputFlags } from './output/output.ts';
+import { withPath } from './output/text.ts';
 
 /** What a command works with. It also serves as the engine's `{ runtime, emit }`. */
 export interface Session {
@@ -35,7 +36,7 @@ export function action<Args extends unknown[]>(
     const finish = async (error?: unknown): Promise<never> => {
       events.flush();
       if (error !== undefined) {
-        output.failure(error);
+        output.failure(error, (fix) => withPath(fix, placeholdersFor(this), this.args[0]));
         process.exitCode = kindOf(error) === 'config' ? 2 : 1;
       }
       await output.drain();
@@ -53,6 +54,12 @@ export function action<Args extends unknown[]>(
     };
     await run(session, ...(args as Args)).then(() => finish(), finish);
   };
+}
+
+/** What the command's first argument can stand for in another command. A pipeline file serves as a table too. */
+function placeholdersFor({ registeredArguments: [first] }: Command): string[] {
+  if (!first?.required) return [];
+  return first.name() === 'FILE' ? ['FILE', 'TABLE'] : [first.name()];
 }
 
 /** A terminal and npm each pass on one Ctrl-C, so two signals this close together are one request. */

@@ -4,21 +4,26 @@ import type { Draft, TableState } from '../core/table/table.ts';
 import { addTag, dropTag, tagsOf } from '../core/table/tags.ts';
 import { snapshotAt } from '../core/table/time-travel.ts';
 import { cloneTagsOf, dropCloneTag } from '../sinks/iceberg/changes/clone-tags.ts';
+import { checkVerb, TABLE_HELP, type Verb } from './arguments.ts';
 import { withTables } from './open-table.ts';
 import { alignColumns } from './output/text.ts';
 import { action, type Session } from './session.ts';
-
-const VERBS = ['list', 'create', 'drop'] as const;
 
 interface Flags {
   at?: string;
   force?: boolean;
 }
 
+const VERBS = {
+  list: {},
+  create: { operand: 'NAME', flags: ['at'] },
+  drop: { operand: 'NAME', flags: ['force'] },
+} satisfies Record<string, Verb<Flags>>;
+
 export function define(command: Command): void {
   command
-    .argument('<TABLE>', 'a pipeline file, a folder or a URL')
-    .addArgument(new Argument('[ACTION]', 'what to do').choices(VERBS).default('list'))
+    .argument('<TABLE>', TABLE_HELP)
+    .addArgument(new Argument('[ACTION]', 'what to do').choices(Object.keys(VERBS)).default('list'))
     .argument('[NAME]', 'for create and drop: the tag')
     .option('--at <when>', 'for create: a time, snapshot id or tag; by default, now')
     .option('--force', "for drop: drop a clone's tag, which breaks that clone if it still exists")
@@ -28,18 +33,12 @@ export function define(command: Command): void {
 async function tag(
   session: Session,
   target: string,
-  verb: (typeof VERBS)[number],
+  verb: keyof typeof VERBS,
   name: string | undefined,
-  { at, force = false }: Flags,
+  flags: Flags,
 ): Promise<void> {
-  if (
-    (name === undefined) !== (verb === 'list') ||
-    (at !== undefined && verb !== 'create') ||
-    (force && verb !== 'drop')
-  ) {
-    const fix = 'write: varve tag TABLE list, create NAME [--at WHEN], or drop NAME [--force]';
-    throw new VarveError('config', `these are not the arguments of ${verb}`, { fix });
-  }
+  checkVerb(VERBS, verb, name, flags);
+  const { at, force = false } = flags;
   await withTables(session, target, async ({ tables: [{ table }] }) => {
     if (name === undefined) return list(session, table.state);
     if (verb === 'drop') {

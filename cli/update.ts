@@ -2,11 +2,11 @@ import type { Command } from 'commander';
 import { unquoteName } from '../core/config/type-text.ts';
 import { VarveError } from '../core/errors.ts';
 import type { Assignment } from '../sinks/iceberg/changes/edit.ts';
-import { defineEdit, runEdit, type EditFlags } from './delete.ts';
+import { collect } from './arguments.ts';
+import { defineEdit, runEdit, type EditFlags } from './edit-rows.ts';
 import { action, type Session } from './session.ts';
 
 export function define(command: Command): void {
-  const collect = (text: string, earlier: string[] = []): string[] => [...earlier, text];
   defineEdit(command)
     .requiredOption('--set <column=value>', 'such as "price = price * 100"; may be repeated', collect)
     .action(action(update));
@@ -32,6 +32,6 @@ function parseAssignment(text: string): Assignment {
   const [, column, value] = /^\s*((?:"[^"]*")+|[^="]+?)\s*=\s*(\S.*)$/s.exec(text) ?? [];
   if (column) return { column: unquoteName(column), value };
   throw new VarveError('config', `"${text}" is not a column and its new value`, {
-    fix: `write such as --set "country = 'NL'"`,
+    fix: `write, for example, --set "country = 'NL'"`,
   });
 }

@@ -7,25 +7,23 @@ import type { Family } from '../sinks/iceberg/family.ts';
 import { appliedThrough, readDebts } from '../sinks/iceberg/pending.ts';
 import { dropView, refillView } from '../sinks/iceberg/views/declare.ts';
 import { layoutOfView, readViews, type View } from '../sinks/iceberg/views/list.ts';
+import { checkVerb, TABLE_HELP } from './arguments.ts';
 import { finishPending, withFamily, withWork } from './open-family.ts';
 import { alignColumns } from './output/text.ts';
 import { action, type Session } from './session.ts';
 
-const VERBS = ['list', 'rebuild', 'drop'] as const;
+const VERBS = { list: {}, rebuild: { operand: 'VIEW' }, drop: { operand: 'VIEW' } };
 
 export function define(command: Command): void {
   command
-    .argument('<TABLE>', 'the main table: a pipeline file, a folder or a URL')
-    .addArgument(new Argument('[ACTION]', 'what to do').choices(VERBS).default('list'))
+    .argument('<TABLE>', `the main table: ${TABLE_HELP}`)
+    .addArgument(new Argument('[ACTION]', 'what to do').choices(Object.keys(VERBS)).default('list'))
     .argument('[VIEW]', "for rebuild and drop: the view's table")
     .action(action(views));
 }
 
-async function views(session: Session, target: string, verb: (typeof VERBS)[number], name?: string): Promise<void> {
-  if ((name === undefined) !== (verb === 'list')) {
-    const fix = 'write: varve views TABLE list, rebuild VIEW, or drop VIEW';
-    throw new VarveError('config', `these are not the arguments of ${verb}`, { fix });
-  }
+async function views(session: Session, target: string, verb: keyof typeof VERBS, name?: string): Promise<void> {
+  checkVerb(VERBS, verb, name, {});
   await withFamily(session, target, async (family, opened) => {
     if (name === undefined) return list(session, family);
     const view = findView(family, name);

@@ -34,7 +34,7 @@ export async function tour(session: Session, stage: Stage): Promise<{ before: Ta
     const summary = await withProgress(session, 'ingesting', (emit) =>
       runPipeline(pipeline, { runtime, emit, untilEnd: true }),
     );
-    output.say(indent(describeRun(summary)));
+    output.say(indent(describeRun(summary, stage.file)));
   };
 
   output.say([`1. Host metrics arrive in order of time.  (varve run ${file})`]);

@@ -1,17 +1,21 @@
 import { basename, dirname, isAbsolute, relative } from 'node:path';
 import { Document, visit } from 'yaml';
 import { formatType, type DataType, type Field } from '../../core/columns/types.ts';
-import { VarveError } from '../../core/errors.ts';
+import { usageError } from '../arguments.ts';
 import type { Proposal } from './propose.ts';
 
 export interface InitFlags {
   topic?: string;
   brokers?: string;
   ssl?: boolean;
+  sslCa?: string;
+  sslCert?: string;
+  sslKey?: string;
   sasl?: string;
   files?: string[];
   format?: string;
   registry?: string;
+  registryLogin?: boolean;
   schemaFile?: string;
   table?: string;
   name?: string;
@@ -30,7 +34,7 @@ export function outlineOf(file: string, flags: InitFlags): Outline {
   const origin = topic ?? files?.[0];
   if (origin === undefined) {
     const fix = 'give --topic NAME with --brokers HOST:PORT, or --files PATH';
-    throw new VarveError('config', 'init needs something to sample', { fix });
+    throw usageError('init needs something to sample', fix);
   }
   // Paths on the command line start at the working folder, and those in the file at the file's.
   const rebase = (path: string): string =>
@@ -39,10 +43,10 @@ export function outlineOf(file: string, flags: InitFlags): Outline {
   const name = flags.name ?? (stem.replace(/[^\w.-]+/g, '-').replace(/^[.-]+|-+$/g, '') || 'events');
   return {
     name,
-    source: files ? { type: 'file', paths: files.map(rebase) } : kafkaSourceOf(flags),
+    source: files ? { type: 'file', paths: files.map(rebase) } : kafkaSourceOf(flags, rebase),
     format: {
       type: flags.format ?? formatOfFile(files?.[0]) ?? (registry ? 'avro' : 'json'),
-      registry: registry && { url: literal(registry) },
+      registry: registryOf(flags),
       schema_file: schemaFile && rebase(schemaFile),
     },
     table: flags.table === undefined ? `lake/${name}` : rebase(flags.table),
@@ -51,8 +55,7 @@ export function outlineOf(file: string, flags: InitFlags): Outline {
 
 /** The pipeline file. Without a proposal it has just enough to take a sample. */
 export function draftText({ name, source, format, table }: Outline, proposal: Proposal | undefined): string {
-  const { fields = [], partitionBy = [], sortBy = [] } = proposal ?? {};
-  const guessed = fields.filter((field) => field.inferred);
+  const { guessed = [], partitionBy = [], sortBy = [] } = proposal ?? {};
   const line = (key: string, value: unknown): string => yamlOf({ [key]: value }).replace(/^/gm, '  ');
   return [
     '# The table keeps its position under this name, so keep it once the pipeline has run.',
@@ -82,14 +85,37 @@ export function draftText({ name, source, format, table }: Outline, proposal: Pr
   ].join('\n');
 }
 
-function kafkaSourceOf({ topic, brokers = 'localhost:9092', ssl, sasl }: InitFlags): object {
+function kafkaSourceOf(flags: InitFlags, rebase: (path: string) => string): object {
+  const { topic, brokers = 'localhost:9092', sslCa, sslCert, sslKey, sasl } = flags;
+  const [ca, cert, key] = [sslCa, sslCert, sslKey].map((path) => path && rebase(path));
   return {
     type: 'kafka',
     brokers: brokers.split(',').map((broker) => literal(broker.trim())),
     topics: [topic],
-    ssl,
-    sasl: sasl && { mechanism: sasl, username: '${KAFKA_USERNAME}', password: '${KAFKA_PASSWORD}' },
+    ssl: (ca ?? cert ?? key) ? { ca, cert, key } : flags.ssl,
+    sasl: sasl && { mechanism: sasl, ...credentialsFor(sasl.toLowerCase()) },
   };
+}
+
+/** Always variables, since a pipeline file is meant for version control. */
+function credentialsFor(mechanism: string): object {
+  if (mechanism === 'aws-msk-iam') return {};
+  if (mechanism === 'oauthbearer') return { token: '${KAFKA_TOKEN}' };
+  return { username: '${KAFKA_USERNAME}', password: '${KAFKA_PASSWORD}' };
+}
+
+function registryOf({ registry, registryLogin }: InitFlags): object | undefined {
+  if (registry === undefined) {
+    if (registryLogin) throw usageError('--registry-login needs --registry', "give the registry's URL");
+    return undefined;
+  }
+  const url = URL.parse(registry);
+  if (url?.username || url?.password) {
+    const fix = 'put them in the variables REGISTRY_USERNAME and REGISTRY_PASSWORD, and add --registry-login';
+    throw usageError('the URL after --registry holds credentials, which would be written to the file', fix);
+  }
+  const login = registryLogin && { username: '${REGISTRY_USERNAME}', password: '${REGISTRY_PASSWORD}' };
+  return { url: literal(registry), ...login };
 }
 
 function formatOfFile(path = ''): string | undefined {

@@ -1,13 +1,15 @@
 import { REST_FIELD, type Field } from '../../core/columns/types.ts';
 import type { Row } from '../../core/columns/values.ts';
 import { formatTerm } from '../../core/config/table-terms.ts';
+import type { Pipeline } from '../../core/pipeline/pipeline.ts';
 import type { Sample } from '../../core/pipeline/sample.ts';
 import { DAY_MS } from '../../core/units.ts';
 import { likelyUnit } from '../../core/pipeline/time-units.ts';
 
 export interface Proposal {
-  /** The columns that a sample suggests. Those that a writer's schema gives are not `inferred`. */
-  fields: readonly Field[];
+  columnCount: number;
+  /** The fields to declare. */
+  guessed: readonly Field[];
   partitionBy: string[];
   sortBy: string[];
 }
@@ -21,17 +23,21 @@ const EVENT_TIME_NAME = /^[_@]?(ts|time|timestamp|(event|created|occurred)(_.*)?
 const MOST_DAYS = 3 * 365;
 const MICROS_PER_DAY = DAY_MS * 1000;
 
-export function propose({ input, rows }: Sample): Proposal {
+export function propose({ input, rows }: Sample, format: Pipeline['format']): Proposal {
   const fields = input.filter(({ name }) => name !== REST_FIELD.name).map((field) => asTimeIfLikely(field, rows));
+  // A type that comes from a writer's schema follows that schema as it widens. Once declared, it would not.
+  const isAllGuessed = format.definition.schemaless?.(format.options);
+  const guessed = fields.filter((field) => isAllGuessed || !input.includes(field));
+  const columns = { columnCount: fields.length, guessed };
   const times = fields.filter(({ type }) => ['timestamp', 'timestamp_ntz', 'date'].includes(type.kind));
   const rank = ({ name }: Field): number =>
     Number(EVENT_TIME_NAME.test(snakeCase(name))) + 2 * Number(rows.every((row) => row[name] !== null));
   const [time] = times.toSorted((a, b) => rank(b) - rank(a));
-  if (!time) return { fields, partitionBy: [], sortBy: [] };
+  if (!time) return { ...columns, partitionBy: [], sortBy: [] };
   const asSampled = input.find(({ name }) => name === time.name)!;
   const kind = daysSpanned(asSampled, rows) > MOST_DAYS ? 'year' : 'day';
   return {
-    fields,
+    ...columns,
     partitionBy: [formatTerm({ column: time.name, transform: { kind } })],
     sortBy: [formatTerm({ column: time.name, transform: { kind: 'identity' } })],
   };
@@ -41,7 +47,7 @@ export function propose({ input, rows }: Sample): Proposal {
 function asTimeIfLikely(field: Field, rows: readonly Row[]): Field {
   if (field.type.kind !== 'long' || !TIME_NAME.test(snakeCase(field.name))) return field;
   const [unit, ...others] = new Set(numbersOf(field, rows).map(likelyUnit));
-  return unit && others.length === 0 ? { ...field, type: { kind: 'timestamp', unit }, inferred: true } : field;
+  return unit && others.length === 0 ? { ...field, type: { kind: 'timestamp', unit } } : field;
 }
 
 function daysSpanned(field: Field, rows: readonly Row[]): number {

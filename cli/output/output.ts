@@ -56,8 +56,9 @@ export class Output {
     return this.status.progress(label);
   }
 
-  failure(error: unknown): void {
-    const { kind, message, fix, stack } = errorToData(error);
+  failure(error: unknown, fillIn: (fix: string) => string): void {
+    const { kind, message, stack, fix: generalFix } = errorToData(error);
+    const fix = generalFix && fillIn(generalFix);
     const trace = kind === 'internal' ? stack : undefined;
     this.status.show('');
     if (this.isJson && !this.hasResult) {

@@ -2,7 +2,7 @@ import type { PipelineEvent } from '../../core/pipeline/events.ts';
 import type { RunSummary } from '../../core/pipeline/summary.ts';
 import { formatBytes, formatCount, SECOND_MS } from '../../core/units.ts';
 import type { Session } from '../session.ts';
-import { formatDuration } from './text.ts';
+import { formatDuration, shellWord } from './text.ts';
 
 /** Gives `run` an `emit` that logs each event, and shows on a terminal how much of the backlog is read. */
 export async function withProgress<T>(
@@ -29,14 +29,16 @@ export async function withProgress<T>(
   }
 }
 
-export function describeRun(summary: RunSummary): string[] {
+export function describeRun(summary: RunSummary, file: string): string[] {
   const { rowCount, durationMs } = summary;
   const perSecond = Math.round((rowCount * SECOND_MS) / Math.max(durationMs, 1)).toLocaleString('en-US');
   const files = `${formatCount(summary.fileCount, 'file')}, ${formatBytes(summary.bytesWritten)}`;
   const idle = summary.recordsRead === 0 ? 'Nothing new to read.' : 'Stored no rows.';
   const stored = `Stored ${formatCount(rowCount, 'row')} (${files}) in ${formatDuration(durationMs)}: ${perSecond} a second.`;
+  const path = shellWord(file);
+  const onRejects = `\`varve scan ${path} --table rejects\` shows why. Mend the pipeline, then run \`varve replay ${path}\`.`;
   const asides: [count: number, line: (count: number) => string][] = [
-    [summary.rejectCount, (n) => `Rejected ${formatCount(n, 'record')}. Mend the pipeline, then run \`varve replay\`.`],
+    [summary.rejectCount, (n) => `Rejected ${formatCount(n, 'record')}. ${onRejects}`],
     [summary.setAsideCount, (n) => `Kept values of ${formatCount(n, 'row')} in the column _rest.`],
     [summary.filteredCount, (n) => `Filtered out ${formatCount(n, 'record')}.`],
     [summary.tombstoneCount, (n) => `Skipped ${formatCount(n, 'tombstone')}.`],

@@ -39,3 +39,8 @@ export function formatDuration(ms: number): string {
 export function shellWord(word: string): string {
   return /^[\w./=:@-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 }
+
+/** Puts the path that the user gave into the commands that a fix quotes, such as `varve position FILE show`. */
+export function withPath(fix: string, placeholders: readonly string[], path: string): string {
+  return fix.replace(/(?<=`varve \w+ )[A-Z]+\b/g, (word) => (placeholders.includes(word) ? shellWord(path) : word));
+}

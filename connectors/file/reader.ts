@@ -149,6 +149,6 @@ function batchOf(cut: Cut, { split, from, until }: Assignment<FileDetails>): Raw
 
 function outside(label: string, offset: number): VarveError {
   return new VarveError('position', `offset ${offset} is outside ${label}`, {
-    fix: 'look at `varve position show`',
+    fix: 'look at `varve position FILE show`',
   });
 }

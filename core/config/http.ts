@@ -19,7 +19,10 @@ export const httpOptions = z.strictObject({
     .optional()
     .describe('Defaults to 127.0.0.1; a container needs 0.0.0.0. `VARVE_HTTP_HOST` overrides it.'),
   stall_after: duration
-    .refine((ms) => ms >= LEAST_STALL_MS, { message: 'must be at least 10s', params: { fix: 'give such as 5m' } })
+    .refine((ms) => ms >= LEAST_STALL_MS, {
+      message: 'must be at least 10s',
+      params: { fix: 'give a duration such as 5m' },
+    })
     .meta({ title: 'duration' })
     .prefault('5m')
     .describe('/healthz fails once records have waited this long with no progress.'),

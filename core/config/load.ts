@@ -76,7 +76,8 @@ async function assemble(
     processors.push(await read<ProcessorDefinition>('processor', node, ['processors', index]));
   }
   const sinkNode = childOf(root, 'sink');
-  if (!sinkNode) problems.push(problemAt(root, 'the pipeline needs "sink"', 'add such as "sink: {table: ./lake}"'));
+  if (!sinkNode)
+    problems.push(problemAt(root, 'the pipeline needs "sink"', 'add, for example, "sink: {table: ./lake}"'));
   const sink = sinkNode && (await read<SinkDefinition>('sink', sinkNode));
   const compaction = await read<CompactionDefinition>('compaction', compactionNode(childOf(root, 'compaction')));
 

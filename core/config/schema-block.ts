@@ -35,7 +35,9 @@ function readType(node: ConfigNode, path: Path, problems: ConfigProblem[]): Fiel
     }
     if (node.kind === 'list') {
       if (node.items.length !== 1) {
-        throw new VarveError('config', 'a list has one type for all its elements', { fix: 'write such as [string]' });
+        throw new VarveError('config', 'a list has one type for all its elements', {
+          fix: 'write, for example, [string]',
+        });
       }
       const element = readType(node.items[0], [...path, 0], problems);
       return element && { type: listOf(element), required: false };

@@ -40,7 +40,7 @@ const MAX_INT32 = 2 ** 31 - 1;
 export function parsePartitionTerm(text: string): PartitionTerm {
   if (/^(".+"|`.+`|[^()]+)$/s.test(text)) return { column: unquoteName(text), transform: { kind: 'identity' } };
   const call = /^(\w+)\s*\((.*)\)$/s.exec(text);
-  if (!call) throw wrongTerm(`"${text}" is not a column or a transform of one`, 'write such as ts or day(ts)');
+  if (!call) throw wrongTerm(`"${text}" is not a column or a transform of one`, 'write, for example, ts or day(ts)');
   // Spark spells them days(ts) and hours(ts).
   const name = call[1].toLowerCase().replace(/s$/, '');
   const parts = splitAtCommas(call[2]);
@@ -52,7 +52,7 @@ export function parsePartitionTerm(text: string): PartitionTerm {
       chooseFrom(name, [...PLAIN_TRANSFORMS, 'bucket', 'truncate']),
     );
   }
-  if (parts.length !== 1) throw wrongTerm(`${kind} takes one column`, `write such as ${kind}(ts)`);
+  if (parts.length !== 1) throw wrongTerm(`${kind} takes one column`, `write, for example, ${kind}(ts)`);
   return { column: unquoteName(parts[0]), transform: { kind } };
 }
 
@@ -79,7 +79,7 @@ function parseSizedTerm(kind: 'bucket' | 'truncate', parts: readonly string[]): 
   const [number, column] = /^\d+$/.test(parts[0] ?? '') ? parts : parts.toReversed();
   const size = Number(number);
   if (parts.length !== 2 || !Number.isInteger(size) || size < 1 || size > MAX_INT32) {
-    throw wrongTerm(`${kind} takes a whole number above zero and a column`, `write such as ${kind}(16, user_id)`);
+    throw wrongTerm(`${kind} takes a whole number above zero and a column`, `write, for example, ${kind}(16, user_id)`);
   }
   return { column: unquoteName(column), transform: kind === 'bucket' ? { kind, count: size } : { kind, width: size } };
 }

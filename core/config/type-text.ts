@@ -60,7 +60,8 @@ export function parseType(text: string, depth = 0): DataType {
   const parts = splitAtCommas(match[2] ?? match[3] ?? '');
   switch (kind) {
     case 'list':
-      if (parts.length !== 1) throw wrongType('a list needs the type of its elements', 'write such as list<string>');
+      if (parts.length !== 1)
+        throw wrongType('a list needs the type of its elements', 'write, for example, list<string>');
       return listOf(parseFieldType(parts[0], depth + 1));
     case 'map':
       return parseMap(parts, depth);
@@ -118,7 +119,8 @@ export function unquoteName(name: string): string {
 }
 
 function parseMap(parts: readonly string[], depth: number): DataType {
-  if (parts.length !== 2) throw wrongType('a map needs a key type and a value type', 'write such as map<string, long>');
+  if (parts.length !== 2)
+    throw wrongType('a map needs a key type and a value type', 'write, for example, map<string, long>');
   const [key, value] = parts.map((part) => parseFieldType(part, depth + 1));
   return { kind: 'map', key: { name: 'key', type: key.type, required: true }, value: { name: 'value', ...value } };
 }
@@ -131,7 +133,7 @@ function parsePrimitive(kind: string, parts: readonly string[]): PrimitiveType {
   if (kind === 'fixed') {
     const length = Number(parts.join());
     if (Number.isInteger(length) && length >= 1 && length <= MAX_FIXED_BYTES) return { kind, length };
-    throw wrongType(`fixed needs a length from 1 to ${MAX_FIXED_BYTES} bytes`, 'write such as fixed(16)');
+    throw wrongType(`fixed needs a length from 1 to ${MAX_FIXED_BYTES} bytes`, 'write, for example, fixed(16)');
   }
   const plain = PLAIN_KINDS.find((known) => known === kind);
   if (!plain) throw wrongType(`there is no type "${kind}"`, chooseFrom(kind, KINDS));

@@ -84,7 +84,7 @@ function choose(splits: readonly Split[], splitIds: readonly string[] | 'all'): 
   if (splitIds.length === 0) {
     throw refusal(
       'no split is named, and none stops the pipeline',
-      'name the splits to move, as `position show` lists them',
+      'name the splits to move, as `varve position FILE show` lists them',
     );
   }
   return splitIds.map((id) => {

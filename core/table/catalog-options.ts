@@ -60,7 +60,7 @@ function checkCatalog({ type, ...rest }: CatalogOptions, context: z.RefinementCt
   const given = Object.keys(rest).filter((key) => rest[key as keyof typeof rest] !== undefined);
   const stray = given.find((key) => !OWN_OPTIONS[type].includes(key));
   if (stray) refuse(`has ${stray}, which a ${type} catalog does not use`, 'leave it out');
-  if (type === 'rest' && !rest.uri) refuse('needs "uri"', 'add such as uri: http://localhost:8181');
+  if (type === 'rest' && !rest.uri) refuse('needs "uri"', 'add, for example, uri: http://localhost:8181');
   const [first, second] = SIGN_INS.filter((key) => given.includes(key));
   if (second) refuse(`has both ${first} and ${second}`, 'keep one of them');
 }

@@ -44,14 +44,14 @@ export const parquetOptions = z
   })
   .refine(({ retain, retain_by }) => retain !== undefined || retain_by === undefined, {
     message: 'has retain_by but no retain',
-    params: { fix: 'add such as retain: 90d' },
+    params: { fix: 'add, for example, retain: 90d' },
   })
   .refine(
     ({ success_after, partition_by }) =>
       success_after === undefined || partition_by?.some(({ transform }) => isTime(transform)),
     {
       message: 'has success_after, but no partition by time',
-      params: { fix: 'add such as partition_by: [hour(ts)]' },
+      params: { fix: 'add, for example, partition_by: [hour(ts)]' },
     },
   );
 

@@ -68,13 +68,22 @@ describe('check', () => {
     expect(readdirSync(folder).sort()).toEqual(['in.jsonl', 'p.yaml']);
   });
 
+  test('shows a rare kind of bad record behind a common one', async () => {
+    const { varve } = workspace({
+      'p.yaml': filePipeline('a: int'),
+      'in.jsonl': jsonLines([...Array(9).fill({ a: 1.5 }), '[]', { a: 1 }]),
+    });
+    expect((await varve('check', 'p.yaml')).stdout).toMatch(/and 7 others\n.*fix: .*\n.*line 10: the record is a list/);
+  });
+
   test('fails when the table differs, and lists what a run would add', async () => {
     const { json, varve, write } = workspace({ 'p.yaml': filePipeline('a: int'), 'in.jsonl': '{"a":1}\n' });
     await json('run', 'p.yaml');
     write('p.yaml', filePipeline('a: long, b: string'));
     expect((await json('check', 'p.yaml')).tableChanges).toEqual(['widened a from int to long', 'added b (string)']);
     write('p.yaml', filePipeline('a: int', 'sort_by: a'));
-    expect(await varve('check', 'p.yaml')).toMatchObject({ code: 2, stderr: expect.stringContaining("--sort-by 'a'") });
+    const pastable = expect.stringContaining("`varve alter p.yaml --sort-by 'a'`");
+    expect(await varve('check', 'p.yaml')).toMatchObject({ code: 2, stderr: pastable });
   });
 });
 
@@ -108,6 +117,7 @@ describe('run', () => {
       'in.jsonl': jsonLines([{ a: 1 }, { a: 2 ** 40 }]),
     });
     expect((await varve('run', 'p.yaml')).stdout).toMatch(/^Stored 1 row .*\nRejected 1 record\./);
+    expect(await json('scan', 'p.yaml', '--table', 'rejects')).toMatchObject([{ field: 'a' }]);
     write('p.yaml', filePipeline('a: long'));
     expect(await json('replay', 'p.yaml')).toMatchObject({ rowCount: 1, rejectCount: 0 });
   });

@@ -1,90 +1,61 @@
-import { mkdtemp, readFile, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { readFile } from 'node:fs/promises';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { KiB } from '../../core/units.ts';
 import { type ProbedRecord, RecordingMember, whole } from '../../testing/source-probe.ts';
-import { eventually, startCluster } from '../support/kafka.ts';
-import { python } from '../support/python.ts';
+import { eventually } from '../support/kafka.ts';
+import { startSecuredCluster, tokenFor, type SecuredCluster } from '../support/secured-kafka.ts';
 import { bothSources, numbered, probeOf, readAll, valuesOf } from './harness.ts';
 
 const PASSWORD = 'pässword, with=signs';
 const REAUTHENTICATE_MS = 1500;
 
-let folder: string;
-let cluster: Awaited<ReturnType<typeof startCluster>>;
+let cluster: SecuredCluster;
 let topic: string;
 
 beforeAll(async () => {
-  folder = await mkdtemp(join(tmpdir(), 'varve-'));
-  await python('import certificates; certificates.write_self_signed(input)', folder);
-  const login = (mechanism: string, module: string) => ({
-    [`listener.name.secure.${mechanism}.sasl.jaas.config`]: `org.apache.kafka.common.security.${module};`,
-  });
-  cluster = await startCluster({
-    secureProtocol: 'SASL_SSL',
+  cluster = await startSecuredCluster({
+    users: { ann: 'plain-secret', guest: 'guest-secret' },
+    scramPassword: PASSWORD,
     settings: {
-      'ssl.keystore.type': 'PEM',
-      'ssl.keystore.location': join(folder, 'both.pem'),
-      'ssl.truststore.type': 'PEM',
-      'ssl.truststore.location': join(folder, 'cert.pem'),
-      'listener.name.secure.ssl.client.auth': 'required',
-      'listener.name.secure.sasl.enabled.mechanisms': 'PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER',
       'listener.name.secure.connections.max.reauth.ms': REAUTHENTICATE_MS,
-      ...login('plain', 'plain.PlainLoginModule required user_ann="plain-secret" user_guest="guest-secret"'),
-      ...login('scram-sha-256', 'scram.ScramLoginModule required'),
-      ...login('scram-sha-512', 'scram.ScramLoginModule required'),
-      ...login('oauthbearer', 'oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker"'),
-      'authorizer.class.name': 'org.apache.kafka.metadata.authorizer.StandardAuthorizer',
-      'super.users': 'User:ANONYMOUS;User:ann',
       'broker.heartbeat.interval.ms': 300,
       'broker.session.timeout.ms': 4000,
     },
   });
   topic = await cluster.kafka.createTopic({ partitions: 3, replicas: 3 });
   await cluster.kafka.produce(topic, ['a', 'b', 'c'], { partitions: 3 });
-  const code = `
-    from confluent_kafka.admin import AdminClient, ScramCredentialInfo, ScramMechanism, UserScramCredentialUpsertion
-    admin = AdminClient({"bootstrap.servers": input["broker"]})
-    for mechanism in (ScramMechanism.SCRAM_SHA_256, ScramMechanism.SCRAM_SHA_512):
-        change = UserScramCredentialUpsertion("ann", ScramCredentialInfo(mechanism, 4096), input["password"].encode(), b"salt" * 4)
-        admin.alter_user_scram_credentials([change])["ann"].result()`;
-  await python(code, { broker: cluster.brokers[0].address, password: PASSWORD });
 });
 
-afterAll(async () => {
-  await cluster?.stop();
-  await rm(folder, { recursive: true });
-});
+afterAll(() => cluster?.stop());
 
 describe.each(bothSources)('$type on a secured listener', (source) => {
   const ann = { mechanism: 'plain', username: 'ann', password: 'plain-secret' };
-  const files = () => ({ ca: join(folder, 'cert.pem'), cert: join(folder, 'cert.pem'), key: join(folder, 'key.pem') });
   const secured = (options: object) =>
-    probeOf({ brokers: cluster.brokers[0].secureAddress, topics: topic, ssl: files(), sasl: ann, ...options }, source);
-  const tokenFor = (claims: object) =>
-    `${[{ alg: 'none' }, claims].map((part) => Buffer.from(JSON.stringify(part)).toString('base64url')).join('.')}.`;
+    probeOf(
+      { brokers: cluster.brokers[0].secureAddress, topics: topic, ssl: cluster.ssl, sasl: ann, ...options },
+      source,
+    );
 
   test.each([
     ann,
     { mechanism: 'scram-sha-256', username: 'ann', password: PASSWORD },
     { mechanism: 'SCRAM-SHA-512', username: 'ann', password: PASSWORD },
-    { mechanism: 'oauthbearer', token: tokenFor({ sub: 'ann', exp: Date.now() / 1000 + 3600 }) },
+    { mechanism: 'oauthbearer', token: tokenFor('ann', 3600) },
   ])('signs in to every broker with $mechanism', async (sasl) => {
     expect(valuesOf(await readAll(secured({ sasl }))).toSorted()).toEqual(['a', 'b', 'c']);
   });
 
   test('takes certificates as text, also with their line breaks spelled out', async () => {
-    const ca = (await readFile(files().ca, 'utf8')).replaceAll('\n', '\\n');
+    const ca = (await readFile(cluster.ssl.ca, 'utf8')).replaceAll('\n', '\\n');
     expect(
-      await secured({ ssl: { ...files(), ca, key: await readFile(files().key, 'utf8') } }).discover(),
+      await secured({ ssl: { ...cluster.ssl, ca, key: await readFile(cluster.ssl.key, 'utf8') } }).discover(),
     ).toHaveLength(3);
   });
 
   test.each([
     { ...ann, password: 'wrong-secret' },
     { mechanism: 'scram-sha-512', username: 'ann', password: 'wrong-secret' },
-    { mechanism: 'oauthbearer', token: tokenFor({ sub: 'ann', exp: 1 }) },
+    { mechanism: 'oauthbearer', token: tokenFor('ann', -3600) },
   ])('wrong $mechanism credentials are denied, and never quoted', async (sasl: any) => {
     const error = await secured({ sasl })
       .discover()
@@ -110,8 +81,8 @@ describe.each(bothSources)('$type on a secured listener', (source) => {
   });
 
   test.each([
-    ['from an unknown authority', () => ({ ...files(), ca: undefined })],
-    ['for another name', () => ({ ...files(), servername: 'other.test' })],
+    ['from an unknown authority', () => ({ ...cluster.ssl, ca: undefined })],
+    ['for another name', () => ({ ...cluster.ssl, servername: 'other.test' })],
   ])('refuses a certificate %s', async (_, ssl) => {
     await expect(secured({ ssl: ssl() }).discover()).rejects.toMatchObject({
       kind: 'denied',

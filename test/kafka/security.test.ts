@@ -1,24 +1,19 @@
-import { mkdtemp, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { readFileSync } from 'node:fs';
+import avro from 'avsc';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { openTokens } from '../../connectors/kafka/client/tokens.ts';
 import { kafkaOptions } from '../../connectors/kafka/options.ts';
 import { RecordingMember } from '../../testing/source-probe.ts';
-import { workspace } from '../support/cli.ts';
+import { BIN, workspace } from '../support/cli.ts';
 import { startProxy } from '../support/http-proxy.ts';
-import { eventually, startCluster } from '../support/kafka.ts';
+import { eventually } from '../support/kafka.ts';
 import { python } from '../support/python.ts';
+import { framed, TestRegistry } from '../support/registry.ts';
+import { startSecuredCluster, tokenFor, type SecuredCluster } from '../support/secured-kafka.ts';
 import { services } from '../support/services.ts';
 import { bothSources, probeOf, readAll, valuesOf } from './harness.ts';
 
 const TOKEN_SECONDS = 2;
-
-/** The broker's validator for tests takes a token with no signature. */
-function tokenFor(sub: string, seconds: number) {
-  const parts = [{ alg: 'none' }, { sub, exp: Date.now() / 1000 + seconds }];
-  return `${parts.map((part) => Buffer.from(JSON.stringify(part)).toString('base64url')).join('.')}.`;
-}
 
 async function startIssuer() {
   const issuer = await startProxy(services.restUri, ({ body }) => {
@@ -37,59 +32,32 @@ async function startIssuer() {
 }
 
 describe.each(['kafka', 'kafka3'] as const)('a secured %s broker', (release) => {
-  let folder: string;
-  let cluster: Awaited<ReturnType<typeof startCluster>>;
+  let cluster: SecuredCluster;
   let topic: string;
   const ann = { mechanism: 'scram-sha-512', username: 'ann', password: 'scram-secret' };
-  const connection = () => ({
-    brokers: cluster.brokers[0].secureAddress,
-    topics: topic,
-    ssl: { ca: join(folder, 'cert.pem'), cert: join(folder, 'cert.pem'), key: join(folder, 'key.pem') },
-  });
+  const connection = () => ({ brokers: cluster.brokers[0].secureAddress, topics: topic, ssl: cluster.ssl });
 
   beforeAll(async () => {
-    folder = await mkdtemp(join(tmpdir(), 'varve-'));
-    await python('import certificates; certificates.write_self_signed(input)', folder);
-    const login = (mechanism: string, module: string) => ({
-      [`listener.name.secure.${mechanism}.sasl.jaas.config`]: `org.apache.kafka.common.security.${module};`,
-    });
-    cluster = await startCluster({
+    cluster = await startSecuredCluster({
       release,
       size: 1,
-      secureProtocol: 'SASL_SSL',
-      settings: {
-        'ssl.keystore.type': 'PEM',
-        'ssl.keystore.location': join(folder, 'both.pem'),
-        'ssl.truststore.type': 'PEM',
-        'ssl.truststore.location': join(folder, 'cert.pem'),
-        'listener.name.secure.ssl.client.auth': 'required',
-        'listener.name.secure.sasl.enabled.mechanisms': 'PLAIN,SCRAM-SHA-512,OAUTHBEARER',
-        // Without it, a session outlives its token.
-        'listener.name.secure.connections.max.reauth.ms': 3_600_000,
-        ...login('plain', 'plain.PlainLoginModule required user_guest="guest-secret" user_reader="reader-secret"'),
-        ...login('scram-sha-512', 'scram.ScramLoginModule required'),
-        ...login('oauthbearer', 'oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker"'),
-        'authorizer.class.name': 'org.apache.kafka.metadata.authorizer.StandardAuthorizer',
-        'super.users': 'User:ANONYMOUS;User:ann',
-      },
+      users: { guest: 'guest-secret', reader: 'reader-secret' },
+      scramPassword: ann.password,
+      // Without it, a session outlives its token.
+      settings: { 'listener.name.secure.connections.max.reauth.ms': 3_600_000 },
     });
     topic = await cluster.kafka.createTopic();
     await cluster.kafka.produce(topic, ['{"id":1}', '{"id":2}']);
     const code = `
       from confluent_kafka.admin import *
       admin = AdminClient({"bootstrap.servers": input["broker"]})
-      scram = UserScramCredentialUpsertion("ann", ScramCredentialInfo(ScramMechanism.SCRAM_SHA_512, 4096), b"scram-secret", b"salt" * 4)
-      admin.alter_user_scram_credentials([scram])["ann"].result()
       rules = [AclBinding(kind, name, ResourcePatternType.LITERAL, "User:reader", "*", AclOperation.READ, AclPermissionType.ALLOW)
                for kind, name in [(ResourceType.TOPIC, input["topic"]), (ResourceType.GROUP, "allowed")]]
       for done in admin.create_acls(rules).values(): done.result()`;
     await python(code, { broker: cluster.brokers[0].address, topic });
   });
 
-  afterAll(async () => {
-    await cluster?.stop();
-    await rm(folder, { recursive: true });
-  });
+  afterAll(() => cluster?.stop());
 
   const pipelineWith = (name: string, sasl: object) =>
     workspace({
@@ -102,6 +70,41 @@ describe.each(['kafka', 'kafka3'] as const)('a secured %s broker', (release) => 
     expect(await json('run', 'p.yaml', '--until-end')).toMatchObject({ rowCount: 2 });
     expect(await json('audit', 'p.yaml')).toMatchObject({ agrees: true, rows: 2 });
   });
+
+  test.runIf(release === 'kafka')(
+    "init drafts a pipeline that holds no secret, and follows the registry's types",
+    async () => {
+      const registry = await TestRegistry.start();
+      onTestFinished(() => registry.close());
+      registry.authorization = `Basic ${btoa('key:registry-secret')}`;
+      const orders = await cluster.kafka.createTopic();
+      const produce = (type: string, id: number) => {
+        const schema: any = { type: 'record', name: 'Order', fields: [{ name: 'id', type }] };
+        const schemaId = registry.register('orders-value', { schema: JSON.stringify(schema) });
+        return cluster.kafka.produce(orders, [framed(schemaId, avro.Type.forSchema(schema).toBuffer({ id }))]);
+      };
+      const { node, path } = workspace();
+      const env = {
+        KAFKA_USERNAME: ann.username,
+        KAFKA_PASSWORD: ann.password,
+        REGISTRY_USERNAME: 'key',
+        REGISTRY_PASSWORD: 'registry-secret',
+      };
+      const { ca, cert, key } = cluster.ssl;
+      const source = ['--topic', orders, '--brokers', cluster.brokers[0].secureAddress, '--sasl', ann.mechanism];
+      const init = (...more: string[]) =>
+        node([BIN, 'init', ...source, '--ssl-ca', ca, '--ssl-cert', cert, '--ssl-key', key, ...more], env);
+
+      await produce('int', 1);
+      const refused = await init('--registry', registry.url.replace('//', '//key:registry-secret@'));
+      expect(refused).toMatchObject({ code: 2, stderr: expect.stringContaining('--registry-login') });
+      expect(await init('--registry', registry.url, '--registry-login')).toMatchObject({ code: 0 });
+      expect(refused.stderr + readFileSync(path('pipeline.yaml'), 'utf8')).not.toContain('-secret');
+      await produce('long', 2 ** 40);
+      const { stdout } = await node([BIN, 'run', 'pipeline.yaml', '--until-end', '--json'], env);
+      expect(JSON.parse(stdout)).toMatchObject({ rowCount: 2, rejectCount: 0 });
+    },
+  );
 
   test.each([
     ['a wrong password', { ...ann, password: 'wrong-secret' }, 'refused the credentials'],

@@ -11,7 +11,7 @@ const LASTING: Record<string, [ErrorKind, fix: string]> = {
   INVALID_GROUP_ID: ['config', 'set another group_id'],
   INVALID_TOPIC_EXCEPTION: ['config', "correct the topic's name"],
   GROUP_MAX_SIZE_REACHED: ['config', "run fewer replicas, or raise the brokers' group.max.size"],
-  OFFSET_OUT_OF_RANGE: ['position', 'see where the pipeline stands with `varve position`'],
+  OFFSET_OUT_OF_RANGE: ['position', 'see where the pipeline stands with `varve position FILE show`'],
   CORRUPT_MESSAGE: ['unreadable', "check the broker's log and disk"],
 };
 

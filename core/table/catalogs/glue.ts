@@ -37,7 +37,7 @@ export class GlueCatalog implements NamingCatalog {
     const parts = /^([^./]+)\.([^./]+)$/.exec(name.toLowerCase());
     if (!parts) {
       throw new VarveError('config', `"${name}" is not a Glue database and table`, {
-        fix: 'write such as db.clicks; a URL for a new table goes in `location`',
+        fix: 'write, for example, db.clicks; a URL for a new table goes in `location`',
       });
     }
     this.name = name;

@@ -30,7 +30,7 @@ export class RestCatalog implements NamingCatalog {
     const parts = name.split('.');
     if (parts.length < 2 || parts.includes('') || name.includes('://')) {
       throw new VarveError('config', `"${name}" is not a table name with a namespace`, {
-        fix: 'with a catalog, write such as db.clicks; a folder or URL for a new table goes in `location`',
+        fix: 'with a catalog, write, for example, db.clicks; a folder or URL for a new table goes in `location`',
       });
     }
     this.name = name;
