@@ -1,13 +1,12 @@
 import type { z } from 'zod';
 import { VarveError } from '../../core/errors.ts';
 import type { ObjectStore } from '../../core/storage/store.ts';
+import { refuseLaterVersion, STATE_VERSION } from '../../core/table/state-version.ts';
 import type { Draft } from '../../core/table/table.ts';
 import { KiB } from '../../core/units.ts';
 
 /** Every reader of the table loads its properties, so a larger value goes to a side file that the property names. */
 const LONGEST_INLINE = 16 * KiB;
-/** Raised when a stored value changes its shape. A later release must still read every earlier one. */
-const FORMAT_VERSION = 1;
 
 /** The text for a property that is to hold `value`. */
 export async function storeValue(draft: Draft, store: ObjectStore, kind: string, value: object): Promise<string> {
@@ -17,12 +16,12 @@ export async function storeValue(draft: Draft, store: ObjectStore, kind: string,
   await store.create(file, Buffer.from(text));
   // Expiry keeps the snapshots that prove a rollback, and reads no side file to find them.
   const { snapshotId, sequenceNumber } = value as Record<string, unknown>;
-  return JSON.stringify({ version: FORMAT_VERSION, snapshotId, sequenceNumber, file });
+  return JSON.stringify({ version: STATE_VERSION, snapshotId, sequenceNumber, file });
 }
 
 /** For a value that is always small. */
 export function inlineValue(value: object): string {
-  return JSON.stringify({ version: FORMAT_VERSION, ...value });
+  return JSON.stringify({ version: STATE_VERSION, ...value });
 }
 
 /** Reads what `storeValue` gave. */
@@ -53,10 +52,8 @@ function parseStored(key: string, text: string): { file?: unknown } {
   } catch (cause) {
     throw damaged(key, cause);
   }
-  if (typeof stored.version !== 'number' || stored.version <= FORMAT_VERSION) return stored;
-  throw new VarveError('unreadable', `the table property ${key} was written by a later release`, {
-    fix: 'upgrade varve',
-  });
+  refuseLaterVersion(`the table property ${key}`, stored.version);
+  return stored;
 }
 
 function damaged(key: string, cause: unknown): VarveError {

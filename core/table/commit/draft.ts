@@ -9,6 +9,7 @@ import { extendNameMapping } from '../name-mapping.ts';
 import { newStamp } from '../names.ts';
 import { NAME_MAPPING, type Properties } from '../properties.ts';
 import { highestFieldId } from '../schema.ts';
+import { checkStateVersion } from '../state-version.ts';
 import { TableState, type Snapshot } from '../state.ts';
 import { applyUpdate, type Update } from '../updates.ts';
 
@@ -43,6 +44,7 @@ export class Draft {
   #change: SnapshotChange | undefined;
 
   constructor(base: TableState, snapshotId: bigint, runtime: Runtime) {
+    checkStateVersion(base.location, base.properties);
     this.base = base;
     this.snapshotId = snapshotId;
     this.sequenceNumber = base.metadata['last-sequence-number'] + 1;

@@ -7,12 +7,12 @@ import { MiB } from '../../units.ts';
 import type { Draft } from '../commit/draft.ts';
 import type { DataFile } from '../layout.ts';
 import type { Properties } from '../properties.ts';
+import { refuseLaterVersion, STATE_VERSION } from '../state-version.ts';
 import type { Snapshot, Table } from '../table.ts';
 
 /** A property, and a pair in each manifest list's header, that names the ledger's file. */
 const IMPORTED = 'varve.imported';
 
-const FORMAT_VERSION = 1;
 /** Some millions of files. */
 const LARGEST_BYTES = 500 * MiB;
 
@@ -25,7 +25,7 @@ export interface Ledger {
 }
 
 const shape = z.object({
-  version: z.literal(FORMAT_VERSION),
+  version: z.number(),
   files: z.array(z.tuple([z.string(), z.number(), z.number(), z.number()])),
   takenOver: z.array(z.tuple([z.string(), z.number()])).optional(),
 });
@@ -35,9 +35,9 @@ export async function readLedger(store: ObjectStore, properties: Properties): Pr
   if (location === undefined) return { files: new Map(), takenOver: undefined };
   const bytes = await store.read(location);
   try {
-    const { files, takenOver } = shape.parse(
-      JSON.parse(String(gunzipSync(bytes!, { maxOutputLength: LARGEST_BYTES }))),
-    );
+    const stored = JSON.parse(String(gunzipSync(bytes!, { maxOutputLength: LARGEST_BYTES })));
+    refuseLaterVersion(location, stored.version);
+    const { files, takenOver } = shape.parse(stored);
     return {
       files: new Map(
         files.map(([file, sizeBytes, rowCount, sequenceNumber]) => [file, { sizeBytes, rowCount, sequenceNumber }]),
@@ -45,8 +45,9 @@ export async function readLedger(store: ObjectStore, properties: Properties): Pr
       takenOver: takenOver && new Map(takenOver),
     };
   } catch (cause) {
+    if (cause instanceof VarveError) throw cause;
     throw new VarveError('unreadable', `${location}, which lists the imported files, is missing or damaged`, {
-      fix: 'restore it, or upgrade varve if a later release wrote it',
+      fix: 'restore it',
       cause,
     });
   }
@@ -55,7 +56,7 @@ export async function readLedger(store: ObjectStore, properties: Properties): Pr
 /** Sets the property, and returns the same pair for the snapshot's header, which follows the rows through a rollback. */
 export async function writeLedger(draft: Draft, store: ObjectStore, { files, takenOver }: Ledger): Promise<Properties> {
   const json = JSON.stringify({
-    version: FORMAT_VERSION,
+    version: STATE_VERSION,
     files: Array.from(files, ([file, entry]) => [file, entry.sizeBytes, entry.rowCount, entry.sequenceNumber]),
     takenOver: takenOver && [...takenOver],
   } satisfies z.input<typeof shape>);
