@@ -1,7 +1,10 @@
 import { gzipSync } from 'node:zlib';
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { Cells } from '../../connectors/formats/csv/cells.ts';
 import { csvFormat } from '../../connectors/formats/csv/format.ts';
+import { parseRows } from '../../connectors/formats/csv/rows.ts';
+import { textOf } from '../../core/columns/parse/ascii.ts';
 import { whole } from '../../testing/source-probe.ts';
 import { decodeLearning, fieldsOf, plainRows, typesOf } from '../support/decoding.ts';
 import { configured, fileProbe, folderWith, readFile } from '../support/files.ts';
@@ -177,4 +180,17 @@ describe('records', () => {
     expect(decode('reject').bad).toMatchObject([{ field: 'b' }]);
     expect(plainRows(decode('ignore'))).toEqual([{ a: 1 }]);
   });
+});
+
+test.each([',', ', '])('rows are split at %j as the parser splits them, stray quotes included', (delimiter) => {
+  const row = fc.string({ unit: fc.constantFrom('a', 'é', ',', '"', '""', ' '), minLength: 1, maxLength: 8 });
+  const property = fc.property(fc.array(row), (rows) => {
+    const cells = new Cells(rawBatchOf(rows), delimiter, 'utf-8');
+    const cellAt = (_, index) => textOf(cells.view, cells.starts[index], cells.starts[index + 1] - 1);
+    const split = rows.map((_, record) =>
+      cells.read(record) ? undefined : Array.from({ length: cells.count }, cellAt),
+    );
+    expect(split).toEqual(rows.map((text) => parseRows([text], delimiter)[0]));
+  });
+  fc.assert(property, { seed: 1, numRuns: 200 });
 });

@@ -10,7 +10,7 @@ const NAMES = ['first', 'second', 'third'];
 const FIELDS = fieldsOf(Object.fromEntries(NAMES.map((name) => [name, 'string'])));
 const OUTCOMES = ['clean', 'damaged and valid', 'invalid', 'bad rows'];
 
-// varve finds the rows itself, and cuts those without quotes. Here the library reads the whole file, and strictly.
+// varve finds the rows itself, and splits those with regular quotes or none. Here the library reads the whole file, and strictly.
 fuzz(
   'CSV files give rows or bad records, and the rows of RFC 4180 where they keep to it',
   400,

@@ -7,7 +7,9 @@ import { endsInQuotes, parseRows } from './rows.ts';
 
 const LINE_FEED = 0x0a;
 const CARRIAGE_RETURN = 0x0d;
+const SPACE = 0x20;
 const QUOTE = 0x22;
+const MARK_START = 0xef;
 const FIRST_NON_ASCII = 0x80;
 /** Rows that need the parser go to it this many at a time, which bounds the strings that are alive. */
 const PARSED_AT_ONCE = 512;
@@ -25,25 +27,25 @@ const MANY_ROWS: Misfit = {
   fix: 'send one row in each record, with no header',
 };
 
-/** The cells of one row at a time, as UTF-8 in `view`. A row with no quotes is cut where it lies. */
+/**
+ * The cells of one row at a time, as UTF-8 in `view`. Rows that keep to RFC 4180 are split here. The parser, which costs
+ * ten times as much, takes stray quotes and other encodings.
+ */
 export class Cells {
-  view: DataView;
+  private bytes = Buffer.alloc(0);
+  view = viewOf(this.bytes);
   count = 0;
   /** Cell `i` is from `starts[i]` up to `starts[i + 1] - 1`. */
   starts: Int32Array = new Int32Array(64);
   private readonly raw: RawBatch;
-  private readonly rawView: DataView;
   private readonly delimiter: string;
   private readonly decoder: InstanceType<typeof TextDecoder>;
   /** Whether bytes past ASCII can be taken as they are. */
   private readonly isUtf8: boolean;
   private readonly parsed = new Map<number, string[] | Misfit>();
-  private scratch = Buffer.alloc(0);
-  private scratchView = viewOf(this.scratch);
 
   constructor(raw: RawBatch, delimiter: string, encoding: string) {
     this.raw = raw;
-    this.view = this.rawView = viewOf(raw.bytes);
     this.delimiter = delimiter;
     this.decoder = new TextDecoder(encoding, { fatal: true });
     this.isUtf8 = this.decoder.encoding === 'utf-8';
@@ -52,7 +54,7 @@ export class Cells {
   /** Records are read in rising order. */
   read(record: number): Misfit | undefined {
     if (!this.parsed.has(record)) {
-      if (this.cut(record)) return undefined;
+      if (this.split(record)) return undefined;
       this.parseFrom(record);
     }
     const cells = this.parsed.get(record)!;
@@ -60,25 +62,48 @@ export class Cells {
   }
 
   /** False if the row needs the parser. */
-  private cut(record: number): boolean {
-    if (this.delimiter.length > 1) return false;
-    const { bytes } = this.raw;
-    const delimiter = this.delimiter.charCodeAt(0);
+  private split(record: number): boolean {
     const start = this.raw.starts[record];
     const end = this.endOf(record);
+    const { bytes } = this.raw;
+    const delimiter = this.delimiter.charCodeAt(0);
+    const cells = this.startRow(end - start);
     let allBits = 0;
-    this.count = 0;
-    this.starts[0] = start;
-    for (let at = start; at < end; at++) {
-      const byte = bytes[at];
-      allBits |= byte;
-      if (byte === delimiter) this.endCell(at);
-      else if (byte === QUOTE || byte === LINE_FEED) return false;
+    let length = 0;
+    for (let at = start; ; at++) {
+      if (at < end && bytes[at] === QUOTE) {
+        // A doubled quote stands for one, and a single one closes the cell.
+        for (at++; ; at++) {
+          if (at === end) return false;
+          if (bytes[at] === QUOTE && (++at === end || bytes[at] !== QUOTE)) break;
+          allBits |= cells[length++] = bytes[at];
+        }
+        if (at < end && bytes[at] !== delimiter) return false;
+      }
+      for (; at < end && bytes[at] !== delimiter; at++) {
+        if (bytes[at] === QUOTE || bytes[at] === LINE_FEED) return false;
+        allBits |= cells[length++] = bytes[at];
+      }
+      this.endCell(length++);
+      if (at === end) return allBits < FIRST_NON_ASCII || this.needsNoDecoding(start, end);
+      if (this.delimiter.length > 1 && at + 1 < end && bytes[at + 1] === SPACE) at++;
     }
-    this.endCell(end);
-    this.view = this.rawView;
-    // The decoder drops a byte-order mark, which starts with such a byte.
-    return allBits < FIRST_NON_ASCII || (this.isUtf8 && bytes[start] !== 0xef && isUtf8(bytes.subarray(start, end)));
+  }
+
+  /** Only the decoder drops a byte-order mark. */
+  private needsNoDecoding(start: number, end: number): boolean {
+    const { bytes } = this.raw;
+    return this.isUtf8 && bytes[start] !== MARK_START && isUtf8(bytes.subarray(start, end));
+  }
+
+  /** Returns where its cells go. */
+  private startRow(mostBytes: number): Buffer {
+    if (this.bytes.length < mostBytes) {
+      this.bytes = Buffer.alloc(mostBytes * 2);
+      this.view = viewOf(this.bytes);
+    }
+    this.count = 0;
+    return this.bytes;
   }
 
   private endCell(end: number): void {
@@ -97,7 +122,7 @@ export class Cells {
     const texts = new Map<number, string>();
     this.parsed.clear();
     for (let record = first; record < Math.min(first + PARSED_AT_ONCE, this.raw.length); record++) {
-      if (this.raw.lengths[record] === TOMBSTONE || this.cut(record)) continue;
+      if (this.raw.lengths[record] === TOMBSTONE || this.split(record)) continue;
       const text = this.textOf(record);
       if (typeof text === 'string') texts.set(record, text);
       else this.parsed.set(record, text);
@@ -121,14 +146,7 @@ export class Cells {
   private lay(cells: readonly string[]): void {
     const text = cells.join(' ');
     const length = Buffer.byteLength(text);
-    if (this.scratch.length < length) {
-      this.scratch = Buffer.alloc(length * 2);
-      this.scratchView = viewOf(this.scratch);
-    }
-    this.scratch.write(text);
-    this.view = this.scratchView;
-    this.count = 0;
-    this.starts[0] = 0;
+    this.startRow(length).write(text);
     const isAscii = length === text.length;
     for (const cell of cells) this.endCell(this.starts[this.count] + (isAscii ? cell.length : Buffer.byteLength(cell)));
   }
