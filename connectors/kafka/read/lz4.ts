@@ -52,9 +52,12 @@ export function expandLz4(input: Buffer, arena: Arena): void {
 
 /**
  * Decodes sequences of literals and matches, and returns where the output ends. A match may reach back to `floor`.
- * The views throw on any access outside them. `| 0` spares the compiler an overflow check.
+ * The views throw on any access outside them. `| 0` spares the compiler a check of type or overflow.
  */
 function expandBlock(source: DataView, at: number, end: number, target: DataView, out: number, floor: number): number {
+  at |= 0;
+  out |= 0;
+  floor |= 0;
   for (;;) {
     const token = source.getUint8(at);
     at = (at + 1) | 0;
