@@ -5,6 +5,7 @@ import { messageOf, VarveError } from '../errors.ts';
 import type { FileSettings } from '../table/layout.ts';
 import { formatBytes, GiB } from '../units.ts';
 import { runZlib } from '../zlib.ts';
+import { zstdCompressor } from '../zstd.ts';
 import { Codec, nameOf } from './format.ts';
 
 export const CODECS: Readonly<Record<FileSettings['compression'], number>> = {
@@ -17,15 +18,10 @@ export const CODECS: Readonly<Record<FileSettings['compression'], number>> = {
 
 export const MAX_PAGE_BYTES = GiB;
 
-const ZSTD_OPTIONS = { params: { [zlib.constants.ZSTD_c_compressionLevel]: 1 } };
+const { ZSTD_c_compressionLevel, ZSTD_c_hashLog, ZSTD_c_minMatch } = zlib.constants;
+const zstd = zstdCompressor({ [ZSTD_c_compressionLevel]: 1 });
 /** A tiny table finds only near matches, and those cost fewer bits. It suits longs whose high bytes are alike. */
-const ZSTD_NEAR_OPTIONS = {
-  params: { ...ZSTD_OPTIONS.params, [zlib.constants.ZSTD_c_hashLog]: 6, [zlib.constants.ZSTD_c_minMatch]: 7 },
-};
-const SPARE_SHARE = 1 / 32;
-const MAX_BARE_BYTES = 64;
-const ZSTD_MAGIC = [0x28, 0xb5, 0x2f, 0xfd];
-const ZSTD_SINGLE_SEGMENT = 0x20;
+const nearZstd = zstdCompressor({ [ZSTD_c_compressionLevel]: 1, [ZSTD_c_hashLog]: 6, [ZSTD_c_minMatch]: 7 });
 const LZ4_SIZE_BYTES = 4;
 const HADOOP_HEADER_BYTES = 8;
 
@@ -34,27 +30,20 @@ const require = createRequire(import.meta.url);
 const snappy = (): typeof import('snappy') => require('snappy');
 const lz4 = (): typeof import('lz4-napi') => require('lz4-napi');
 
-/** The result shares no memory with `bytes`. A good guess at the share of them that it keeps makes for less garbage. */
-export function compress(codec: number, bytes: Uint8Array, likelyShare = 1, looksNear = false): Uint8Array {
-  // Output that fits one chunk is not copied again.
-  const chunkSize = Math.ceil(bytes.length * (likelyShare + SPARE_SHARE)) + zlib.constants.Z_MIN_CHUNK;
+/** The result holds until the next call, or until `bytes` change. */
+export function compress(codec: number, bytes: Uint8Array, looksNear = false): Uint8Array {
   switch (codec) {
     case Codec.ZSTD:
-      if (bytes.length <= MAX_BARE_BYTES) return bareZstdFrame(bytes);
-      return runZlib(zlib.zstdCompressSync, bytes, {
-        ...(looksNear ? ZSTD_NEAR_OPTIONS : ZSTD_OPTIONS),
-        pledgedSrcSize: bytes.length,
-        chunkSize,
-      });
+      return looksNear ? nearZstd(bytes) : zstd(bytes);
     case Codec.SNAPPY:
       return snappy().compressSync(bytes);
     case Codec.GZIP:
-      return runZlib(zlib.gzipSync, bytes, { chunkSize });
+      return runZlib(zlib.gzipSync, bytes, {});
     case Codec.LZ4_RAW:
       // The library puts the size in front of the block.
       return lz4().compressSync(bufferOf(bytes)).subarray(LZ4_SIZE_BYTES);
     default:
-      return new Uint8Array(bytes);
+      return bytes;
   }
 }
 
@@ -100,12 +89,6 @@ function expand(codec: number, bytes: Uint8Array, size: number): Uint8Array {
         fix: 'rewrite the file with zstd, snappy, gzip or lz4',
       });
   }
-}
-
-/** A frame with one block that is stored as it is. On a tiny page, zstd takes long to start and gains nothing. */
-function bareZstdFrame(bytes: Uint8Array): Uint8Array {
-  const lastRawBlock = (bytes.length << 3) | 1;
-  return Uint8Array.of(...ZSTD_MAGIC, ZSTD_SINGLE_SEGMENT, bytes.length, lastRawBlock, lastRawBlock >> 8, 0, ...bytes);
 }
 
 function snappySize(bytes: Uint8Array): number {

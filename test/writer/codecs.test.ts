@@ -1,4 +1,5 @@
 import { execFile } from 'node:child_process';
+import { createHash } from 'node:crypto';
 import { promisify } from 'node:util';
 import { describe, expect, test } from 'vitest';
 import { CODECS, compress, decompress } from '../../core/parquet/codecs.ts';
@@ -8,7 +9,7 @@ import { decodeStruct } from '../../core/parquet/thrift.ts';
 const page = new Uint8Array(100_000).map((_, at) => at % 251);
 
 describe.each(Object.entries(CODECS))('%s', (_, codec) => {
-  const compressed = compress(codec, page);
+  const compressed = Buffer.from(compress(codec, page));
 
   test('gives back the page', () => {
     expect(Buffer.compare(decompress(codec, compressed, page.length), page)).toBe(0);
@@ -19,6 +20,14 @@ describe.each(Object.entries(CODECS))('%s', (_, codec) => {
       const tiny = page.slice(0, size);
       expect(decompress(codec, compress(codec, tiny), size)).toEqual(tiny);
     }
+  });
+
+  test('gives back pages that do not shrink, whatever came before them', () => {
+    for (const size of [3_000_000, 200, 140_000]) {
+      const noise = createHash('shake128', { outputLength: size }).digest();
+      expect(Buffer.compare(decompress(codec, compress(codec, noise), size), noise)).toBe(0);
+    }
+    expect(Buffer.compare(compress(codec, page), compressed)).toBe(0);
   });
 
   test.each([100, 100_001, -1, 2 ** 31 - 1])('refuses a page that wrongly claims %i bytes', (size) => {

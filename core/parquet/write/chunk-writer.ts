@@ -135,11 +135,6 @@ export class ChunkWriter {
     return this.format.isModern ? Encoding.RLE_DICTIONARY : Encoding.PLAIN_DICTIONARY;
   }
 
-  private get likelyShare(): number | undefined {
-    const last = this.pages.at(-1);
-    return last && last.bytes.length / last.uncompressedBytes;
-  }
-
   private get guessedBytes(): number {
     return (this.values.dictionary?.sizeBytes ?? 0) - this.progress.measured.plainBytes;
   }
@@ -182,7 +177,7 @@ export class ChunkWriter {
       return present.length > 0 ? values.write(format.isModern) : Encoding.PLAIN;
     };
     const encode = (looksNear: boolean): Page =>
-      dataPage(this.leaf, page, { ...format, likelyShare: this.likelyShare, looksNear }, scratch, writeValues);
+      dataPage(this.leaf, page, { ...format, looksNear }, scratch, writeValues);
     const encoded = indexes ? encode(false) : this.smallerOf(encode, present.length);
     // After the writing, which has brought the values into the cache.
     const range = present.length > 0 ? values.range(indexes) : {};

@@ -12,8 +12,6 @@ export interface PageFormat {
   codec: number;
   /** Version 2 pages, and the newer encodings. */
   isModern: boolean;
-  /** Of its size that the page is expected to keep when compressed. */
-  likelyShare?: number;
   /** Whether zstd looks only for near matches. */
   looksNear?: boolean;
 }
@@ -99,10 +97,10 @@ function seal(
   encoding: number,
   body: Uint8Array,
   bareBytes: number,
-  { codec, likelyShare, looksNear }: PageFormat,
+  { codec, looksNear }: PageFormat,
 ): Page {
   const bare = body.subarray(0, bareBytes);
-  const compressed = compress(codec, body.subarray(bareBytes), likelyShare, looksNear);
+  const compressed = compress(codec, body.subarray(bareBytes), looksNear);
   const header = encodeStruct(PageHeader, {
     ...kind,
     uncompressed_page_size: body.length,
