@@ -4,6 +4,7 @@ import { formatBytes, formatCount } from '../../core/units.ts';
 import { compactTables } from '../compact.ts';
 import { reportOnTable } from '../inspect/table-report.ts';
 import { drawZoneMap } from '../inspect/terminal.ts';
+import type { ZoneMap } from '../inspect/zone-map.ts';
 import { withTables } from '../open-table.ts';
 import { describeRun, withProgress } from '../output/run-report.ts';
 import { formatDuration, indent, shellWord } from '../output/text.ts';
@@ -18,10 +19,11 @@ export interface Stage {
   deliver(name: string, chunks: Iterable<readonly string[]>): Promise<void>;
 }
 
-interface TableFacts {
+export interface TableFacts {
   rowCount: number;
   fileCount: number;
   depth: number;
+  zoneMap: ZoneMap;
 }
 
 /** Ingests, backfills and compacts, and draws the table's zone map before and after. */
@@ -73,8 +75,9 @@ async function draw(session: Session, file: string): Promise<TableFacts> {
   const report = await withTables(session, file, ({ tables }) => reportOnTable(tables[0], {}));
   const { rowCount, fileCount, sizeBytes } = report;
   const { depth } = report.overlap!;
+  const zoneMap = report.zoneMap!;
   const facts = `${formatCount(rowCount, 'row')} in ${formatCount(fileCount, 'file')}, ${formatBytes(sizeBytes)}`;
   const cost = `A query for one moment reads at most ${formatCount(depth, 'file')}.`;
-  session.output.sayStyled(indent([...drawZoneMap(report.zoneMap!), `${facts}. ${cost}`]));
-  return { rowCount, fileCount, depth };
+  session.output.sayStyled(indent([...drawZoneMap(zoneMap), `${facts}. ${cost}`]));
+  return { rowCount, fileCount, depth, zoneMap };
 }

@@ -1,5 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { sumOf } from '../../core/sum.ts';
 import { KiB } from '../../core/units.ts';
 import { type ProbedRecord, RecordingMember, whole } from '../../testing/source-probe.ts';
 import { eventually } from '../support/kafka.ts';
@@ -126,6 +127,11 @@ test('reads every record once while leaders move off a stopped broker and a kill
   await enumerator.join!(member);
   await eventually(() => expect(member.owned).toHaveLength(6));
 
+  // On a busy machine the producer may send a request twice, so the topic itself says what once is.
+  const stored = valuesOf(await probe.read(splits.map(whole)));
+  expect(stored).toHaveLength(sumOf(await kafka.endOffsets(own), Number));
+  expect(new Set(stored)).toEqual(new Set(values));
+
   const reader = await probe.openReader(splits.map(whole), 512 * KiB);
   const stops = new Map([
     [5, () => cluster.stopBroker(2, 'SIGTERM')],
@@ -143,7 +149,7 @@ test('reads every record once while leaders move off a stopped broker and a kill
   };
   const found: ProbedRecord[] = await probe.drain(disturbed, splits.map(whole));
   expect(batches).toBeGreaterThan(30);
-  expect(valuesOf(found).toSorted()).toEqual(values.toSorted());
+  expect(valuesOf(found).toSorted()).toEqual(stored.toSorted());
 
   expect(await enumerator.discover()).toEqual(splits);
   await eventually(() => enumerator.committed!(new Map([[splits[0].id, 1500]])));
