@@ -33,7 +33,10 @@ export const topicShape = {
     .optional()
     .describe('In place of `topics`, a regular expression that must match a whole name. New topics are picked up.'),
   start_from: z
-    .union([z.string(), z.strictObject({ group: z.string().min(1) })])
+    .union([
+      z.string(),
+      z.strictObject({ group: z.string().min(1).describe('The consumer group whose offsets to start from.') }),
+    ])
     .transform(parsing(parseStart))
     .prefault('earliest')
     .describe(

@@ -45,7 +45,7 @@ export const topLevelOptions = z.strictObject({
     .default('skip')
     .describe('Whether a record with no value is counted and skipped, or kept as a row of nulls.'),
   processors: block.describe('Steps that change the rows, in order.'),
-  sink: block.describe('Where rows go.'),
+  sink: block.describe('Where rows go. Every pipeline needs one.'),
   compaction: block.describe('How files are merged afterwards.'),
   limits: limitsOptions.prefault({}).describe('What the process may use.'),
   http: httpOptions.prefault({}).describe('The metrics and health pages of `varve run`.'),
