@@ -3,7 +3,6 @@ import { createRecordsBatch, Reader, readRecordsBatch, Writer } from '@platforma
 import { compressFrameSync, uncompressSync } from 'lz4-napi';
 import { expect } from 'vitest';
 import { BrokerError } from '../../connectors/kafka/client/errors.ts';
-import { load } from '../../connectors/kafka/client/library.ts';
 import { Arena } from '../../connectors/kafka/read/arena.ts';
 import { fetchRecords } from '../../connectors/kafka/read/fetch.ts';
 import { expandLz4 } from '../../connectors/kafka/read/lz4.ts';
@@ -134,7 +133,7 @@ fuzz('a fetch reply gives its partitions, or an error to retry after', 300, OUTC
   const targets = answers.map((_, partition) => ({ topic: 't', topicId, partition, leaderEpoch: 0, offset: 0 }));
   const limits = { waitMs: 0, minBytes: 1, maxBytes: 1000, partitionMaxBytes: 1000 };
   const fetch = (reply: Buffer) => {
-    const broker: any = { codec: () => load(`apis/consumer/fetch-v${version}`), send: async () => reply };
+    const broker: any = { agree: () => ({ key: 1, version }), send: async () => reply };
     return fetchRecords(broker, targets, limits, Buffer.alloc);
   };
   expectSame(await fetch(writer.buffer), answers);

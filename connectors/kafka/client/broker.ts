@@ -80,13 +80,13 @@ export class Broker {
 
   /** Error codes are left in the reply, because one partition's must not hide the others' answers. */
   async ask<Name extends ApiName>(name: Name, ...args: Arguments<Name>): Promise<Reply<Name>> {
-    const { api } = await this.codec(name);
+    const { api } = await load<Codecs[Name]>(`apis/${APIS[name].path}-v${this.agree(name).version}`);
     return (await this.send<unknown>(api, args)) as Reply<Name>;
   }
 
   /** The newest version of a request that both sides know. */
-  async codec<Name extends ApiName>(name: Name): Promise<Codecs[Name]> {
-    const { key, oldest, newest, path } = APIS[name];
+  agree(name: ApiName): { key: number; version: number } {
+    const { key, oldest, newest } = APIS[name];
     const offered = this.#versions.find(({ apiKey }) => apiKey === key);
     const version = Math.min(newest, offered?.maxVersion ?? -1);
     if (!offered || version < Math.max(offered.minVersion, oldest)) {
@@ -94,7 +94,7 @@ export class Broker {
         fix: 'use Kafka 2.4 or later',
       });
     }
-    return load(`apis/${path}-v${version}`);
+    return { key, version };
   }
 
   async send<Result>(api: Api<Result>, args: readonly unknown[], allocate?: Request['allocate']): Promise<Result> {

@@ -17,8 +17,9 @@ export function load<Exports = Library>(path: string): Promise<Exports> {
   return import(new URL(`${path}.js`, ENTRY).href);
 }
 
-export const [{ Reader }, { ResponseError, protocolErrorsCodesById }, { createAPI }] = await Promise.all([
+export const [{ Reader }, { Writer }, { ResponseError, protocolErrorsCodesById }, { createAPI }] = await Promise.all([
   load('protocol/reader'),
+  load('protocol/writer'),
   load('errors'),
   load('apis/definitions'),
 ]);

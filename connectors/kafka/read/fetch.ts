@@ -3,21 +3,13 @@ import { VarveError } from '../../../core/errors.ts';
 import type { Broker } from '../client/broker.ts';
 import { checkCode } from '../client/errors.ts';
 import { createAPI, Reader } from '../client/library.ts';
-import { READ_COMMITTED } from '../client/offsets.ts';
-import type { TopicPartition } from '../partition.ts';
-
-export interface FetchTarget extends TopicPartition {
-  topicId: string;
-  leaderEpoch: number;
-  offset: number;
-}
-
-export interface FetchLimits {
-  waitMs: number;
-  minBytes: number;
-  maxBytes: number;
-  partitionMaxBytes: number;
-}
+import {
+  fetchRequest,
+  FIRST_COMPACT_VERSION,
+  FIRST_TOPIC_ID_VERSION,
+  type FetchLimits,
+  type FetchTarget,
+} from './fetch-request.ts';
 
 export interface AbortedTransaction {
   producerId: bigint;
@@ -32,11 +24,6 @@ export interface FetchedPartition {
   records: Buffer;
 }
 
-const FIRST_COMPACT_VERSION = 12;
-const FIRST_TOPIC_ID_VERSION = 13;
-const NO_SESSION = { id: 0, epoch: -1 };
-const NO_RACK = '';
-
 /**
  * Fetches committed records without decoding them. They may lie in the memory that `allocate` gives.
  * Answers come in the order of `targets`, and are undefined where a throttled broker left a partition out.
@@ -47,35 +34,15 @@ export async function fetchRecords(
   limits: FetchLimits,
   allocate: (bytes: number) => Buffer,
 ): Promise<(FetchedPartition | undefined)[]> {
-  const { api, createRequest } = await broker.codec('fetch');
-  const keyOf = (target: FetchTarget): string =>
-    api.version >= FIRST_TOPIC_ID_VERSION ? target.topicId : target.topic;
-
-  // A broker fills its reply in the order asked, so only neighbours are grouped by topic.
-  const topics: Parameters<typeof createRequest>[6] = [];
-  for (const target of targets) {
-    if (topics.at(-1)?.topicId !== keyOf(target)) topics.push({ topicId: keyOf(target), partitions: [] });
-    topics.at(-1)!.partitions.push({
-      partition: target.partition,
-      currentLeaderEpoch: target.leaderEpoch,
-      fetchOffset: BigInt(target.offset),
-      lastFetchedEpoch: -1,
-      partitionMaxBytes: limits.partitionMaxBytes,
-    });
-  }
-
-  const compact = api.version >= FIRST_COMPACT_VERSION;
+  const { key, version } = broker.agree('fetch');
+  const compact = version >= FIRST_COMPACT_VERSION;
   const keepBytes = (_id: number, _key: number, _version: number, { buffer }: ReplyReader): Buffer => buffer.slice(0);
-  const { waitMs, minBytes, maxBytes } = limits;
-  const request = [waitMs, minBytes, maxBytes, READ_COMMITTED, NO_SESSION.id, NO_SESSION.epoch, topics, [], NO_RACK];
-  const reply = await broker.send(
-    createAPI(api.key, api.version, createRequest, keepBytes, compact, compact),
-    request,
-    allocate,
-  );
+  const api = createAPI(key, version, fetchRequest, keepBytes, compact, compact);
+  const reply = await broker.send(api, [version, targets, limits], allocate);
   try {
-    const answers = parseReply(reply, api.version);
-    return targets.map((target) => answers.get(`${keyOf(target)}/${target.partition}`));
+    const answers = parseReply(reply, version);
+    const topicKey = version >= FIRST_TOPIC_ID_VERSION ? 'topicId' : 'topic';
+    return targets.map((target) => answers.get(`${target[topicKey]}/${target.partition}`));
   } catch (cause) {
     if (cause instanceof VarveError) throw cause;
     throw new VarveError('unavailable', 'a reply to a fetch is damaged', {

@@ -8,7 +8,8 @@ import { BrokerError } from '../client/errors.ts';
 import { describeTopics, type Leader } from '../client/topics.ts';
 import { type Address, formatAddress } from '../connection-options.ts';
 import type { KafkaSplit, TopicPartition } from '../partition.ts';
-import { type FetchedPartition, type FetchLimits, fetchRecords } from './fetch.ts';
+import type { FetchLimits } from './fetch-request.ts';
+import { type FetchedPartition, fetchRecords } from './fetch.ts';
 import { type RecordBatch, splitBatches, unreadableBatch } from './record-batch.ts';
 import { committedBatches } from './transactions.ts';
 

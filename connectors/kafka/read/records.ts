@@ -23,6 +23,8 @@ export class Records {
   valueLengths: Int32Array = new Int32Array(0);
   /** Where each record's timestamp lies. */
   #heads: Int32Array = new Int32Array(0);
+  /** Kept, because V8 throws away the code for a class whenever a collection finds no object of it. */
+  readonly #cursor = new VarintCursor(Buffer.alloc(0));
   readonly arena: Arena;
 
   constructor(usualBytes: number) {
@@ -95,7 +97,9 @@ export class Records {
     const { valueStarts, valueLengths } = this;
     const heads = this.#heads;
     const batchEnd = this.arena.length;
-    const cursor = new VarintCursor(this.arena.bytes, start);
+    const cursor = this.#cursor;
+    cursor.bytes = this.arena.bytes;
+    cursor.at = start;
     let record = this.length;
     let previousDelta = -1;
     for (let index = 0; index < recordCount; index++) {

@@ -3,7 +3,7 @@ const PAYLOAD = 0x7f;
 
 /** Reads variable-length integers. Past the end it reads zeros, so callers check where they have got to. */
 export class VarintCursor {
-  readonly bytes: Uint8Array;
+  bytes: Uint8Array;
   at: number;
 
   constructor(bytes: Uint8Array, at = 0) {
