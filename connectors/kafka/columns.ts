@@ -21,7 +21,7 @@ export const columnsOption = z
   );
 
 /** A list and not a map, because a record may repeat a header. */
-export const HEADERS_TYPE: DataType = {
+const HEADERS_TYPE: DataType = {
   kind: 'list',
   element: {
     name: 'element',

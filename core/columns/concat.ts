@@ -15,7 +15,7 @@ export function concatBatches(batches: readonly ColumnBatch[]): ColumnBatch {
 }
 
 /** Entries that all parts share stay shared. Of other entries, those that are plainly unused are left behind. */
-export function concatColumns(parts: readonly Column[], type: DataType): Column {
+function concatColumns(parts: readonly Column[], type: DataType): Column {
   const [first] = parts;
   if (parts.length === 1) return first;
   if (first.layout === 'bytes' && parts.every((part) => (part as BytesColumn).entries === first.entries)) {
@@ -56,7 +56,7 @@ export function sliceBatch(batch: ColumnBatch, start: number, end: number): Colu
   };
 }
 
-export function sliceColumn(column: Column, start: number, end: number): Column {
+function sliceColumn(column: Column, start: number, end: number): Column {
   const validity = column.validity?.subarray(start, end);
   switch (column.layout) {
     case 'bytes':

@@ -9,11 +9,6 @@ export const SORT_BYTES_PER_ROW = 16;
 const MAX_INSERTION_ROWS = 12;
 const MAX_RADIX_BITS = 11;
 
-/** The rows in order. Equal rows keep theirs. */
-export function sortedRows(keys: readonly SortColumn[], length: number): Int32Array {
-  return new RowSorter().sort(keys, length);
-}
-
 /**
  * A stable radix sort. It orders all rows by their first 32-bit digit, then each stretch of ties by the next digit,
  * and so on through the keys. So it never looks at a digit that cannot matter.

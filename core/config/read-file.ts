@@ -3,7 +3,7 @@ import { buffer } from 'node:stream/consumers';
 import { VarveError } from '../errors.ts';
 import { formatBytes, MiB } from '../units.ts';
 
-export const MAX_PIPELINE_BYTES = MiB;
+const MAX_PIPELINE_BYTES = MiB;
 
 const READ_FAULTS: Record<string, [cause: string, fix: string]> = {
   ENOENT: ['does not exist', 'check the path, or draft a pipeline file with `varve init`'],

@@ -14,7 +14,7 @@ export const DEFAULT_TYPES = {
   compaction: 'sort',
 } as const;
 
-export const pipelineName = z.string().refine((name) => /^[A-Za-z0-9_][\w.-]{0,199}$/.test(name), {
+const pipelineName = z.string().refine((name) => /^[A-Za-z0-9_][\w.-]{0,199}$/.test(name), {
   message: 'may hold only letters, digits, ".", "_" and "-", at most 200',
   params: { fix: 'choose a name such as web-clicks' },
 });

@@ -16,7 +16,7 @@ import { columnNamed, findField, member, subscript } from './nested.ts';
 import { failingIfSetAside } from './set-aside.ts';
 import { decimal, MAX_PRECISION } from './unify.ts';
 
-export const FUNCTIONS: FunctionTable = { ...TEXT_FUNCTIONS, ...MATH_FUNCTIONS, ...TIME_FUNCTIONS };
+const FUNCTIONS: FunctionTable = { ...TEXT_FUNCTIONS, ...MATH_FUNCTIONS, ...TIME_FUNCTIONS };
 
 export interface TranslateOptions {
   /** Makes `now()` a constant, so that statistics can decide it. */

@@ -1,5 +1,6 @@
 import type { z } from 'zod';
 import type { Field } from '../columns/types.ts';
+import { MissingColumnError, VarveError } from '../errors.ts';
 import type { Runtime } from '../runtime.ts';
 import type { PipelineEvent } from './events.ts';
 
@@ -34,6 +35,18 @@ export interface OptionProblem {
   fix: string;
   /** The column that the option names, when the only problem is that it is not there. */
   missingColumn?: string;
+}
+
+/** What `attempt` throws, as a problem with the option at `path`. Empty if it throws nothing. */
+export function problemOf(path: OptionProblem['path'], attempt: () => unknown): OptionProblem[] {
+  try {
+    attempt();
+    return [];
+  } catch (error) {
+    if (!(error instanceof VarveError)) throw error;
+    const missingColumn = error instanceof MissingColumnError ? error.column : undefined;
+    return [{ path, cause: error.message, fix: error.fix ?? 'correct it', missingColumn }];
+  }
 }
 
 export interface ChecksColumns<Options> {

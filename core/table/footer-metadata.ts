@@ -6,7 +6,7 @@ export type FooterMetadata = Readonly<Record<string, string>>;
 /** For each split, offsets from one up to another. They say where a file's rows came from, and may cover more. */
 export type OffsetRanges = Record<string, [from: number, to: number][]>;
 
-export const PIPELINE_KEY = 'varve.pipeline';
+const PIPELINE_KEY = 'varve.pipeline';
 export const RANGES_KEY = 'varve.ranges';
 
 const NAME_SEPARATOR = ',';

@@ -52,7 +52,7 @@ export class Router {
 }
 
 /** Text that is safe in any path or catalog. Any other gets a hash too, so that two values never share a table. */
-export function suffixOf(text: string): string {
+function suffixOf(text: string): string {
   if (text === '' || SAFE_SUFFIX.test(text)) return text;
   const slug = text
     .toLowerCase()

@@ -1,6 +1,5 @@
 import type { Field } from '../../core/columns/types.ts';
-import { MissingColumnError, VarveError } from '../../core/errors.ts';
-import type { OptionProblem } from '../../core/pipeline/component.ts';
+import { problemOf, type OptionProblem } from '../../core/pipeline/component.ts';
 import { defineSink } from '../../core/pipeline/sink.ts';
 import { checkBloomColumn } from '../../core/table/bloom-columns.ts';
 import { assignFieldIds } from '../../core/table/schema.ts';
@@ -42,15 +41,4 @@ function check(options: IcebergOptions, columns: readonly Field[]): OptionProble
     ...problemOf([retain_by ? 'retain_by' : 'retain'], () => checksAge && retentionColumn(retain_by, fields, keys)),
     ...views.flatMap((view, index) => problemOf(['views', index], () => designView(view, { fields, ...NO_KEYS }))),
   ];
-}
-
-export function problemOf(path: OptionProblem['path'], attempt: () => unknown): OptionProblem[] {
-  try {
-    attempt();
-    return [];
-  } catch (error) {
-    if (!(error instanceof VarveError)) throw error;
-    const missingColumn = error instanceof MissingColumnError ? error.column : undefined;
-    return [{ path, cause: error.message, fix: error.fix ?? 'correct it', missingColumn }];
-  }
 }

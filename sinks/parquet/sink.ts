@@ -1,7 +1,7 @@
 import type { Field } from '../../core/columns/types.ts';
-import type { OptionProblem } from '../../core/pipeline/component.ts';
+import { problemOf, type OptionProblem } from '../../core/pipeline/component.ts';
 import { defineSink } from '../../core/pipeline/sink.ts';
-import { icebergSink, problemOf } from '../iceberg/sink.ts';
+import { icebergSink } from '../iceberg/sink.ts';
 import { ParquetSink } from './committer.ts';
 import { checkSpelling } from './keys.ts';
 import { parquetOptions, tableOptionsOf, type ParquetOptions } from './options.ts';

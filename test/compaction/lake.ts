@@ -21,7 +21,7 @@ import { Table } from '../../core/table/table.ts';
 import { folderWith } from '../support/files.ts';
 
 export const column = (name, kind) => ({ name, type: { kind }, required: false }) as Field;
-export const FIELDS = [column('id', 'long'), column('key', 'long'), column('shop', 'int'), column('text', 'string')];
+const FIELDS = [column('id', 'long'), column('key', 'long'), column('shop', 'int'), column('text', 'string')];
 export const range = (length: number, from = 0) => Array.from({ length }, (_, index) => from + index);
 
 /** Rows of about 10 stored bytes each. */

@@ -33,7 +33,7 @@ export const arbitraryPrimitive: fc.Arbitrary<DataType> = fc.oneof(
   { weight: 1, arbitrary: fc.integer({ min: 1, max: 9 }).map((length) => ({ kind: 'fixed', length })) },
 );
 
-export function arbitraryType(depth = 3): fc.Arbitrary<DataType> {
+function arbitraryType(depth = 3): fc.Arbitrary<DataType> {
   if (depth === 0) return arbitraryPrimitive;
   const key = fc.constantFrom('string', 'int', 'long').map((kind) => ({ name: 'key', type: { kind }, required: true }));
   return fc.oneof(
@@ -45,11 +45,11 @@ export function arbitraryType(depth = 3): fc.Arbitrary<DataType> {
 }
 
 /** Named c0, c1, ..., with field ids. */
-export function arbitraryFields({ depth = 3, maxFields = 6 } = {}): fc.Arbitrary<Field[]> {
+function arbitraryFields({ depth = 3, maxFields = 6 } = {}): fc.Arbitrary<Field[]> {
   return namedFields(depth, maxFields).map(withIds);
 }
 
-export function arbitraryRows(fields: readonly Field[], { minRows = 0, maxRows = 60 } = {}): fc.Arbitrary<Row[]> {
+function arbitraryRows(fields: readonly Field[], { minRows = 0, maxRows = 60 } = {}): fc.Arbitrary<Row[]> {
   const row = arbitraryValue({ kind: 'struct', fields });
   const lengths = { minLength: minRows, maxLength: maxRows, size: 'max' } as const;
   // Half of the time a few rows repeat, so that dictionaries, runs and ties come about.
@@ -65,7 +65,7 @@ export function arbitraryTable(
   return arbitraryFields(options).chain((fields) => arbitraryRows(fields, options).map((rows) => ({ fields, rows })));
 }
 
-export function arbitraryFieldValue({ type, required }: Field): fc.Arbitrary<Value> {
+function arbitraryFieldValue({ type, required }: Field): fc.Arbitrary<Value> {
   return required ? arbitraryValue(type) : fc.option(arbitraryValue(type), { freq: 4 });
 }
 

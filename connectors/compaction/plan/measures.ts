@@ -2,7 +2,7 @@ import { sumOf } from '../../../core/sum.ts';
 import type { Candidate, Span } from './policy.ts';
 
 /** Spans that only touch do not overlap: one key may fill several files of a run. */
-export function overlaps(a: Span, b: Span): boolean {
+function overlaps(a: Span, b: Span): boolean {
   return a.low < b.high && b.low < a.high;
 }
 

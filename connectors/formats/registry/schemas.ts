@@ -12,7 +12,7 @@ export const FRAME_BYTES = 5;
 const MAX_CACHED_SCHEMAS = 1000;
 const CONCURRENT_LOOKUPS = 8;
 
-export const NOT_FRAMED: Fault = {
+const NOT_FRAMED: Fault = {
   cause: 'the record does not start with a zero byte and a schema id',
   fix: "have the producer use the registry's serializer, or set schema_file in place of registry",
 };
@@ -85,7 +85,7 @@ export class RegistrySchemas<Schema> {
   }
 }
 
-export function isFramed(bytes: Uint8Array, start: number, length: number): boolean {
+function isFramed(bytes: Uint8Array, start: number, length: number): boolean {
   return length >= FRAME_BYTES && bytes[start] === 0 && bytes[start + 1] < 0x80;
 }
 

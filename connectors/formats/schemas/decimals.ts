@@ -68,7 +68,7 @@ function signExtend(wide: DataView, value: number): DataView {
 }
 
 /** Big-endian two's complement. */
-export function unscaledOf(bytes: Uint8Array): bigint | undefined {
+function unscaledOf(bytes: Uint8Array): bigint | undefined {
   if (bytes.length > MAX_DECIMAL_BYTES) return undefined;
   return BigInt.asIntN(bytes.length * 8, BigInt(`0x0${Buffer.from(bytes).toString('hex')}`));
 }

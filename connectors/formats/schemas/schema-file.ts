@@ -8,7 +8,7 @@ export const ONE_SCHEMA_SOURCE = {
 };
 
 /** A path that starts at the pipeline file's folder, or a URL. */
-export function schemaLocation(path: string, { folder }: Context): string {
+function schemaLocation(path: string, { folder }: Context): string {
   return /^\w+:\/\//.test(path) ? path : resolve(folder, path);
 }
 

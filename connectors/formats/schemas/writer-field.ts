@@ -33,7 +33,7 @@ export function storedType(holds: Shape['holds'], children: readonly WriterField
 }
 
 /** The column that a field gets when nobody has declared one. Later schemas may drop it, so it is never required. */
-export function naturalField(field: WriterField): Field {
+function naturalField(field: WriterField): Field {
   return { name: field.name, type: naturalType(field), required: false, inferred: true };
 }
 

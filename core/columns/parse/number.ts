@@ -2,7 +2,7 @@ import { TWO_TO_32 } from '../batch.ts';
 import { textOf } from './ascii.ts';
 import { nearestDouble, POWERS_OF_TEN } from './double.ts';
 
-export const NOT_A_NUMBER = -1;
+const NOT_A_NUMBER = -1;
 
 // Hot loops compare with constants of their own module, which the compiler folds. It loads imported ones each time.
 const PLUS = 0x2b;

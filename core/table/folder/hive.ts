@@ -5,7 +5,7 @@ import type { PartitionValues, TableLayout, Transform } from '../layout.ts';
 import { formatPartitionValue } from '../partitioning.ts';
 import { findSource } from '../sort-keys.ts';
 
-export const HIVE_NULL = '__HIVE_DEFAULT_PARTITION__';
+const HIVE_NULL = '__HIVE_DEFAULT_PARTITION__';
 
 /** What Hive and Spark escape, on any system. */
 // oxlint-disable-next-line no-control-regex

@@ -10,7 +10,7 @@ import { expire, mayCollectGarbage, planExpiry } from './expiry.ts';
 import { planManifestMerges } from './merging.ts';
 import { GarbageFinder } from './sweep.ts';
 
-export const DEFAULT_ORPHAN_AGE_MS = DAY_MS;
+const DEFAULT_ORPHAN_AGE_MS = DAY_MS;
 
 export interface UpkeepOptions {
   /** Only counts. */
@@ -54,7 +54,7 @@ export async function runUpkeep(table: Table, options: UpkeepOptions = {}): Prom
 }
 
 /** From now on, no commit to the table can add a file that was named before the cutoff. It never moves back. */
-export async function commitSweepCutoff(table: Table, cutoffMs: number, signal?: AbortSignal): Promise<void> {
+async function commitSweepCutoff(table: Table, cutoffMs: number, signal?: AbortSignal): Promise<void> {
   const raise = (draft: Draft): void =>
     draft.setProperties(cutoffMs > draft.base.sweepCutoffMs ? { [SWEEP_CUTOFF]: String(Math.floor(cutoffMs)) } : {});
   await table.commit(raise, { signal });
