@@ -13,6 +13,7 @@ const PASSING_CODES = new Set(['EMFILE', 'ENFILE', 'EAGAIN', 'EBUSY', 'ESTALE', 
 const FIXES: Record<string, string> = {
   ENOSPC: 'free some disk space',
   EDQUOT: 'free some disk space, or raise the quota',
+  EFBIG: 'lower file_size, or raise the limit on the size of a file (ulimit -f)',
   EACCES: 'give this user access to the folder',
   EPERM: 'use a folder that this user may write, on a file system with hard links',
   EROFS: 'use a folder that can be written',

@@ -11,6 +11,7 @@ import type { S3Settings, Vended } from './store.ts';
 
 const ATTEMPTS = 5;
 const DEFAULT_REGION = 'us-east-1';
+const INSUFFICIENT_STORAGE = 507;
 const PASSING_STATUSES = new Set([408, 429]);
 /** These come with a status that otherwise means a refusal. */
 const PASSING_NAMES = new Set([
@@ -162,6 +163,8 @@ function translate(cause: unknown, what: string): VarveError {
     return fail('denied', 'check kms_key_id, and that the key is enabled');
   if (name === 'NoSuchBucket') return fail('config', 'create the bucket, or correct its name');
   if (code === 'ERR_INVALID_URL') return fail('config', 'give the S3 endpoint as a URL, such as http://localhost:9000');
+  if (status === INSUFFICIENT_STORAGE || name.endsWith('QuotaExceeded'))
+    return fail('denied', "free some space in the store, or raise the bucket's quota");
   if (status === 501) return fail('denied', 'this store lacks a feature that varve needs; try a REST catalog');
   const isRefusal = status !== undefined && status >= 300 && status < 500;
   if (!isRefusal || PASSING_STATUSES.has(status) || PASSING_NAMES.has(name)) return fail('unavailable');

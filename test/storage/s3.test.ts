@@ -116,6 +116,19 @@ test('failures are sorted by what the caller can do, and hold no secret', async 
   });
 });
 
+test.each([
+  [507, 'XMinioStorageFull'],
+  [400, 'XMinioAdminBucketQuotaExceeded'],
+  [403, 'QuotaExceeded'],
+])('a store that has no room (%i %s) is not tried again, and the fix says so', async (status, code) => {
+  const { store, requests, at } = await proxied(() => s3Error(status, code));
+  await expect(store.put(at, Buffer.from('x'))).rejects.toMatchObject({
+    kind: 'denied',
+    fix: expect.stringContaining('free some space'),
+  });
+  expect(requests).toHaveLength(1);
+});
+
 test("an object's ranges share one signature, until it is old or refused", async () => {
   let nowMs = Date.now();
   let refusals = 0;
