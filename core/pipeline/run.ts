@@ -56,6 +56,7 @@ export async function runPipeline(pipeline: Pipeline, options: RunOptions): Prom
       const sampler = new Sampler(pipeline, ends.context, stages);
       const coordinator = new Coordinator({ ends, schema, sampler, lanes: pool.lanes, bounded, endsByItself, signal });
       ready = { ends, schema, coordinator };
+      void pool.crashed.then((error) => coordinator.fail(error));
       if (await coordinator.start()) await runBesideCompaction(pipeline, ends, pool, coordinator, endsByItself);
       if (!endsByItself || signal.aborted) return;
       await ends.sink.catchUp?.({ workers: pool, signal, mustFinish: true }).catch((error: unknown) => {

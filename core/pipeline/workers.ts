@@ -38,6 +38,9 @@ export class LanePool implements Workers {
   readonly lanes: readonly Lane[];
   readonly count: number;
   readonly taskMemoryBytes: number;
+  /** Resolves when a thread stops. Calls to its lane fail too, but an idle one may not be called for hours. */
+  readonly crashed: Promise<VarveError>;
+  private readonly crash = Promise.withResolvers<VarveError>();
   private readonly threads: Worker[] = [];
   private readonly handBackCollection: (() => void) | undefined;
   private readonly tasks: PQueue;
@@ -48,6 +51,7 @@ export class LanePool implements Workers {
     const portable = ingest && !inProcess ? toPortable(ingest.pipeline) : undefined;
     const usesThreads = !inProcess && (portable !== undefined || !ingest);
     this.handBackCollection = usesThreads ? takeOverCollection(MAIN_HEAP_BYTES) : undefined;
+    this.crashed = this.crash.promise;
     this.count = limits.threads;
     this.taskMemoryBytes = budget.taskBytes;
     this.tasks = new PQueue({ concurrency: this.count });
@@ -88,8 +92,11 @@ export class LanePool implements Workers {
     const thread = new Worker(LANE_THREAD_URL, { workerData, resourceLimits });
     const lane: Lane = new Peer(thread, handlers);
     const fix = 'start varve again: it resumes from the last commit';
-    const crashed = (cause: unknown): void =>
-      lane.close(new VarveError('internal', `a worker thread stopped: ${messageOf(cause)}`, { fix, cause }));
+    const crashed = (cause: unknown): void => {
+      const error = new VarveError('internal', `a worker thread stopped: ${messageOf(cause)}`, { fix, cause });
+      lane.close(error);
+      this.crash.resolve(error);
+    };
     thread.on('error', crashed).on('exit', (code) => crashed(`exit code ${code}`));
     this.threads.push(thread);
     return lane;

@@ -24,17 +24,17 @@ export function pipelineFile(pipeline: object, folder = folderWith(), name = 'pi
   return join(folder, name);
 }
 
-/** The real command, in a process of its own. */
-export function startVarve(args: string[], env = {}) {
-  const child = spawn(process.execPath, ['--import', REPORT_PEAK, BIN, ...args, '--json'], {
-    env: { ...process.env, ...env },
-  });
+/** The real command, in a process of its own. `wrapper` is a command that runs the rest of its arguments. */
+export function startVarve(args: string[], env = {}, wrapper: string[] = []) {
+  const [command, ...rest] = [...wrapper, process.execPath, '--import', REPORT_PEAK, BIN, ...args, '--json'];
+  const child = spawn(command, rest, { env: { ...process.env, ...env } });
   onTestFinished(() => void child.kill('SIGKILL'));
   const ended = Promise.all([once(child, 'exit'), text(child.stdout), text(child.stderr)]).then(
     ([[code], stdout, log]) => ({
       code,
       log,
       result: code === 0 ? JSON.parse(stdout) : undefined,
+      error: code && stdout ? JSON.parse(stdout).error : undefined,
       peakBytes: Number(/peak KiB (\d+)$/.exec(log)?.[1]) * 1024,
     }),
   );
