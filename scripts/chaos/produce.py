@@ -14,8 +14,8 @@ from confluent_kafka import KafkaException, Producer
 from readers import BROKER
 from trial import INPUT, asked_to_end, report
 
-RECORDS_PER_ROUND = 40
-ROUND_SECONDS = 0.5
+RECORDS_PER_ROUND = 100
+ROUND_SECONDS = 1.5
 ABORT_SHARE = 0.3
 BAD_SHARE = 0.005
 LATE_SHARE = 0.02
@@ -47,7 +47,7 @@ def send_round(producer, chance):
     for _ in range(RECORDS_PER_ROUND):
         producer.produce(INPUT["topic"], record(chance), partition=chance.randrange(INPUT["partitions"]))
     producer.flush(TIMEOUT_SECONDS)
-    time.sleep(ROUND_SECONDS * 2 * chance.random())
+    asked_to_end.wait(ROUND_SECONDS * 2 * chance.random())
 
 
 def produce_plainly(settings, chance, _tally):
@@ -64,14 +64,14 @@ def produce_in_transactions(settings, chance, tally):
     while not asked_to_end.is_set():
         producer.begin_transaction()
         send_round(producer, chance)
-        outcome = "aborted" if chance.random() < ABORT_SHARE else "committed"
+        outcome = "aborted" if not tally or chance.random() < ABORT_SHARE else "committed"
         (producer.abort_transaction if outcome == "aborted" else producer.commit_transaction)(TIMEOUT_SECONDS)
         tally[outcome] += 1
         report(tally)
 
 
 def keep_trying(produce, codec):
-    settings = {"bootstrap.servers": BROKER, "compression.type": codec, "reconnect.backoff.max.ms": 1000, "log_level": 2}
+    settings = {"bootstrap.servers": BROKER, "compression.type": codec, "reconnect.backoff.max.ms": 1000, "linger.ms": 100, "log_level": 2}
     chance = random.Random(f"{INPUT['seed']} {codec}")
     tallies.append(tally := collections.Counter())
     while True:

@@ -13,7 +13,7 @@ import { pipelineFor, type Stage, startStage, TABLES } from './stage.ts';
 
 /** Records keep coming for a moment after the last fault, so that every partition gets a commit in calm. */
 const CALM_MS = 2 * SECOND_MS;
-const SPARK_PAUSE_SECONDS = 10;
+const SPARK_PAUSE_SECONDS = 15;
 
 export interface Checked extends Verdict {
   rowCount: number;
@@ -41,13 +41,14 @@ export async function runChaos(site: Site, plan: FaultPlan): Promise<ChaosReport
   startReplicas(stage, folder, ({ type }) => (events[type] = (events[type] ?? 0) + 1));
   const replicas = [...stage.replicas.values()];
 
-  note('starting the replicas, the producers and Spark');
+  note('starting the replicas and Spark');
   const [shared, unshared] = TABLES.map(({ table }) => table);
   const ledgerFile = join(folder, 'spark-ledger.json');
   const sparkInput = { table: shared, seed, ledgerFile, pauseSeconds: SPARK_PAUSE_SECONDS };
   const spark = startPython<ChaosReport['spark']>('chaos/spark.py', sparkInput, folder);
+  await Promise.all([spark.ready, ...replicas.map((replica) => replica.working())]);
   const producers = startPython<ChaosReport['transactions']>('chaos/produce.py', { topic, partitions, seed }, folder);
-  await Promise.all([spark.ready, producers.ready, ...replicas.map((replica) => replica.working())]);
+  await producers.ready;
 
   const faults = await injectFaults(stage, plan);
   note('all faults have healed; waiting for the replicas to catch up');

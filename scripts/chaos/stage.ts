@@ -25,12 +25,16 @@ export const COLUMNS = {
 
 /** Other engines can write only to a table in a catalog, but varve's default is to have none. So both are tried. */
 export const TABLES = [
-  { name: 'in-catalog', table: 'chaos.events', replicaCount: 2 },
-  { name: 'no-catalog', table: `s3://${BUCKET}/events`, replicaCount: 2 },
+  { name: 'in-catalog', table: 'chaos.events', replicaCount: 2, threads: 2 },
+  { name: 'no-catalog', table: `s3://${BUCKET}/events`, replicaCount: 2, threads: 1 },
 ];
 
 const BROKER_SETTINGS = {
-  'broker.heartbeat.interval.ms': 500,
+  'broker.heartbeat.interval.ms': 1000,
+  'metadata.max.idle.interval.ms': 0,
+  'controller.quorum.fetch.timeout.ms': 4000,
+  'replica.fetch.wait.max.ms': 2000,
+  'log.cleaner.backoff.ms': 15_000,
   'broker.session.timeout.ms': 5000,
   'replica.lag.time.max.ms': 8000,
   'leader.imbalance.check.interval.seconds': 15,
@@ -64,7 +68,7 @@ export async function startStage({ folder, group }: Site): Promise<Stage> {
   return { group, brokers, topic, minio, catalog, routes, replicas: new Map() };
 }
 
-export function pipelineFor({ topic, routes }: Stage, { name, table }: (typeof TABLES)[number]): object {
+export function pipelineFor({ topic, routes }: Stage, { name, table, threads }: (typeof TABLES)[number]): object {
   const brokers = routes.Kafka.map(({ address }) => address);
   return {
     name,
@@ -78,9 +82,9 @@ export function pipelineFor({ topic, routes }: Stage, { name, table }: (typeof T
       s3: { endpoint: `http://${routes.MinIO[0].address}` },
       partition_by: ['day(ts)'],
       sort_by: ['ts'],
-      commit_every: '2s',
+      commit_every: '3s',
     },
-    compaction: { schedule: '*/10 * * * * *', max_depth: 3, keep_history: '3m' },
-    limits: { threads: 2 },
+    compaction: { schedule: '*/15 * * * * *', max_depth: 3, keep_history: '3m' },
+    limits: { threads },
   };
 }

@@ -10,7 +10,7 @@ import { type Addresses, removeFolder } from '../services/start.ts';
 
 export const MOST_MINUTES = 24 * 60;
 /** For starting the servers, catching up and checking. */
-const OVERTIME_MS = 15 * MINUTE_MS;
+const OVERTIME_MS = 30 * MINUTE_MS;
 
 export interface Site {
   /** Holds every server's data, and every log. */
