@@ -52,12 +52,9 @@ async function breakDown({ table, folder = folderWith(), settings = {}, env = {}
 
 describe('a full disk stops the service with the fix, and a restart leaves the table exact', () => {
   const OWN_MOUNTS = ['--map-root-user', '--mount', '--pid', '--kill-child'];
-  /** A small file system that only this command sees. What it holds at the end is copied to `$0.copy`. */
-  const onSmallDisk = (disk) => [
-    ...['unshare', ...OWN_MOUNTS, 'sh', '-c'],
-    'mount -t tmpfs -o size=96k tmpfs "$0" || exit; "$@"; code=$?; cp -a "$0" "$0.copy"; exit $code',
-    disk,
-  ];
+  /** Mounts at `$0` a small file system that only the command sees. What it holds at the end is copied to `$0.copy`. */
+  const ON_SMALL_DISK =
+    'mount -t tmpfs -o size=96k tmpfs "$0" || exit; "$@"; code=$?; cp -a "$0" "$0.copy"; exit $code';
   const canMount = spawnSync('unshare', [...OWN_MOUNTS, 'mount', '-t', 'tmpfs', 'tmpfs', '/tmp']).status === 0;
 
   test.runIf(canMount)('when the file system has no room', async () => {
@@ -67,7 +64,7 @@ describe('a full disk stops the service with the fix, and a restart leaves the t
     const { error, expectExactAfterRestart } = await breakDown({
       table: `${disk}/table`,
       folder,
-      wrapper: onSmallDisk(disk),
+      wrapper: ['unshare', ...OWN_MOUNTS, 'sh', '-c', ON_SMALL_DISK, disk],
     });
     expect(error).toMatchObject({
       message: expect.stringMatching(/cannot write .*disk\/table.*ENOSPC/),
@@ -126,11 +123,10 @@ describe('a denied write stops the service with the fix, and a restart leaves th
 
   test('at the commit point in S3', async () => {
     let isDenied = false;
-    const store = await startProxy(
-      services.s3Endpoint,
-      ({ method, url, headers: { authorization: _, ...unsigned } }, forward) =>
-        forward(isDenied && method === 'PUT' && url.includes('.metadata.json') ? { headers: unsigned } : {}),
-    );
+    const store = await startProxy(services.s3Endpoint, ({ method, url, headers }, forward) => {
+      if (isDenied && method === 'PUT' && url.includes('.metadata.json')) delete headers.authorization;
+      return forward();
+    });
     const env = { AWS_ENDPOINT_URL: store.url };
     const { error, expectExactAfterRestart } = await breakDown({
       table: s3Location(),

@@ -1,4 +1,5 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
+import { sumOf } from '../../core/sum.ts';
 import { VarveError } from '../../core/errors.ts';
 import { baseName } from '../../core/storage/locations.ts';
 import type { ObjectStore } from '../../core/storage/store.ts';
@@ -321,8 +322,15 @@ test('a dry run counts what a round does, and writes nothing', async () => {
 test('a table that only gets appends keeps its metadata bounded, and upkeep later frees the rest', async () => {
   const { world, table, wait } = await setUp();
   const peaks = Array.from({ length: 5 }, () => ({ metadataBytes: 0, manifests: 0, versions: 0 }));
+  // What a commit writes stands in for its time.
+  const writtenBytes = peaks.map(() => 0);
+  const writes = [vi.spyOn(world.store, 'put'), vi.spyOn(world.store, 'create')];
   for (let commit = 0; commit < 5000; commit++) {
     await appendNew(table);
+    for (const write of writes) {
+      writtenBytes[Math.floor(commit / 1000)] += sumOf(write.mock.calls, ([, bytes]) => bytes.length);
+      write.mockClear();
+    }
     wait(HOUR_MS);
     if (commit % 7 !== 0) continue;
     const versions = await Array.fromAsync(world.store.list(`${LOCATION}/metadata/v`));
@@ -332,6 +340,7 @@ test('a table that only gets appends keeps its metadata bounded, and upkeep late
     peak.manifests = Math.max(peak.manifests, (await table.manifests.listOf(table.currentSnapshot)).manifests.length);
   }
   expect(peaks[4].metadataBytes).toBeLessThan(peaks[0].metadataBytes * 1.05);
+  expect(writtenBytes[4]).toBeLessThan(writtenBytes[1] * 1.05);
   expect(peaks[4].manifests).toBeLessThanOrEqual(101);
   expect(peaks[4].versions).toBeLessThanOrEqual(112);
   expect(table.snapshots.length).toBeGreaterThanOrEqual(5 * 24);
