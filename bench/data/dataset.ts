@@ -12,10 +12,23 @@ export interface Dataset {
 
 export const START_MS: number = Date.UTC(2026, 0, 1);
 
-/** SQL for the first rows, with their number as the column `i`. */
-export function relationOf({ columns }: Dataset, rowCount: number): string {
+/** As DuckDB's `range` takes them: a count, or a start, an end and perhaps a step. */
+export type RowNumbers = number | readonly number[];
+
+/** SQL for the rows, with their number as the column `i`. */
+export function relationOf({ columns }: Dataset, numbers: RowNumbers): string {
   const values = Object.entries(columns).map(([name, [, sql]]) => `${sql} AS ${name}`);
-  return `(SELECT i, ${values.join(', ')} FROM range(${rowCount}) AS numbers(i))`;
+  return `(SELECT i, ${values.join(', ')} FROM range(${numbers}) AS numbers(i))`;
+}
+
+/** Parts that follow one another. */
+export function inOrder(rowCount: number, partCount: number): RowNumbers[] {
+  return range(partCount).map((part) => [part, part + 1].map((edge) => Math.floor((rowCount * edge) / partCount)));
+}
+
+/** Parts that take the rows in turn, so that all overlap. */
+export function interleaved(rowCount: number, partCount: number): RowNumbers[] {
+  return range(partCount).map((part) => [part, rowCount, partCount]);
 }
 
 export function jsonOf({ columns, json }: Dataset): string {

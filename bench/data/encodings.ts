@@ -2,9 +2,6 @@ import avro from 'avsc';
 import { stringify } from 'lossless-json';
 import protobuf from 'protobufjs';
 import type { DataType, Field } from '../../core/columns/types.ts';
-import type { RawBatch } from '../../core/pipeline/source.ts';
-import { rawBatchOf } from '../../core/pipeline/raw-batch.ts';
-import type { Dataset } from './datasets.ts';
 
 export type EncodingName = 'json' | 'avro' | 'protobuf';
 
@@ -19,20 +16,6 @@ export const ENCODINGS: Record<EncodingName, (fields: readonly Field[]) => Encod
   avro: avroEncoding,
   protobuf: protobufEncoding,
 };
-
-/** The data set's first `rowCount` records, encoded as JSON unless told otherwise. */
-export function rawBatches(
-  dataset: Dataset,
-  rowCount: number,
-  batchRows: number,
-  { encode }: Pick<Encoding, 'encode'> = ENCODINGS.json(dataset.fields),
-): RawBatch[] {
-  return Array.from({ length: Math.ceil(rowCount / batchRows) }, (_, batch) => {
-    const first = batch * batchRows;
-    const length = Math.min(batchRows, rowCount - first);
-    return rawBatchOf(Array.from({ length }, (_, row) => encode(dataset.record(first + row))));
-  });
-}
 
 /** avsc's own longs are doubles. */
 export const exactLong = avro.types.LongType.__with({

@@ -1,7 +1,9 @@
 import { schemaOf } from '../data/dataset.ts';
 import type { Bench } from './bench.ts';
 import { uniqueName, type Lake } from './lake.ts';
-import { throughProxy } from './store-proxy.ts';
+import { times } from './markdown.ts';
+import { throughProxy, type ProxySettings } from './store-proxy.ts';
+import type { Row } from './suite.ts';
 import { timedVarve, writePipeline, type Place, type Timing } from './timed.ts';
 import { warmTopic, type Topic } from './topics.ts';
 
@@ -9,7 +11,8 @@ export interface IngestJob {
   topic: Topic;
   /** Both contenders partition so. Otherwise varve partitions by day, and its peer not at all. */
   buckets?: { column: string; count: number };
-  storeLatencyMs?: number;
+  /** Between the contender and the store. */
+  proxy?: ProxySettings;
   /** For varve alone. By default `ts`. */
   sortBy?: string[];
   threads?: number;
@@ -33,19 +36,18 @@ export interface Ingested extends Timing {
 /** One contender's turn. The table is then compared with the input by a hash of every value. */
 export async function ingestWith(bench: Bench, ingester: Ingester, job: IngestJob): Promise<Ingested> {
   const lake = await bench.lake();
-  const { topic, storeLatencyMs: latencyMs } = job;
+  const { topic } = job;
   const run = (s3Endpoint: string): Promise<Ingested> =>
     lake.inBucket(async (location) => {
       const env = { ...lake.env, AWS_ENDPOINT_URL: s3Endpoint };
       const { table, ...timing } = await bench.inFolder((folder) =>
         ingester(job, { lake, folder, env, location, s3Endpoint }),
       );
-      const storedBytes = await lake.call<number>('tables.check', { table, expected: topic.fingerprint });
+      const storedBytes = await lake.call<number>('tables.check', { tables: [table], expected: topic.fingerprint });
       return { ...timing, storedBytes, cpuSecondsPerMillion: (timing.cpuSeconds / topic.rowCount) * 1e6 };
     });
   warmTopic(lake, topic);
-  const { s3Endpoint } = lake.services;
-  return latencyMs ? throughProxy(s3Endpoint, { latencyMs }, run) : run(s3Endpoint);
+  return throughProxy(lake.services.s3Endpoint, job.proxy, run);
 }
 
 export const varveIngest: Ingester = async ({ topic, buckets, sortBy = ['ts'], threads = 2 }, place) => {
@@ -63,3 +65,11 @@ export const varveIngest: Ingester = async ({ topic, buckets, sortBy = ['ts'], t
   });
   return { ...(await timedVarve(['run', file, '--until-end'], place)), table: place.location };
 };
+
+/** How many times as fast the first is. */
+export function advantageOf(first: Timing, second: Timing): Row {
+  return {
+    'As fast': times(second.seconds / first.seconds),
+    'Per CPU-second': times(second.cpuSeconds / first.cpuSeconds),
+  };
+}

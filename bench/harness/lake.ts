@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { hash, randomBytes } from 'node:crypto';
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
@@ -14,8 +14,6 @@ const READERS_FOLDER = join(import.meta.dirname, '../../test/python');
 /** Kafka, MinIO and the REST catalog, and one Python process that makes inputs and checks results. */
 export class Lake {
   readonly services: Services;
-  /** Holds the services' data. */
-  readonly folder: string;
   /** For every child process. It leads to these services and nowhere else. */
   readonly env: NodeJS.ProcessEnv;
   readonly #requests: Writable;
@@ -23,16 +21,16 @@ export class Lake {
 
   static async open(keep: boolean): Promise<Lake> {
     await installReaders();
-    return new Lake(await startServices({ keep: true }), keep);
+    return new Lake(await startServices({ keep }));
   }
 
-  private constructor(services: Services, _keep: boolean) {
+  private constructor(services: Services) {
     this.services = services;
-    this.folder = JSON.parse(readFileSync(join(SERVICES_HOME, 'running.json'), 'utf8')).folder;
     this.env = {
       ...process.env,
       ...services.env,
       TEST_SERVICES: JSON.stringify(services),
+      SERVICES_HOME,
       PYTHONPATH: READERS_FOLDER,
       PYTHONDONTWRITEBYTECODE: '1',
     };
@@ -56,7 +54,7 @@ export class Lake {
 
   /** Makes an input once for each recipe, for as long as the services last. `make` gets a folder for its files. */
   async keep<Input>(label: string, recipe: unknown, make: (folder: string) => Promise<Input>): Promise<Input> {
-    const home = join(this.folder, 'bench', `${label}-${hash('sha1', JSON.stringify(recipe)).slice(0, 12)}`);
+    const home = join(this.services.folder, 'bench', `${label}-${hash('sha1', JSON.stringify(recipe)).slice(0, 12)}`);
     const note = join(home, 'input.json');
     if (!existsSync(note)) {
       console.error(`Preparing ${label} ...`);

@@ -1,6 +1,6 @@
 import type { Row } from './suite.ts';
 
-const FIGURE = /^([+−]?[\d.,]+(%|×| \w+)?)?$/;
+const FIGURE = /^([+−]?\d[\d., ]*(%|×|[a-zA-Z]{1,3})?)?$/;
 
 /** One table for each set of headings. */
 export function markdownTables(rows: readonly Row[]): string {
@@ -10,9 +10,13 @@ export function markdownTables(rows: readonly Row[]): string {
 
 function markdownTable(rows: readonly Row[]): string {
   const headings = Object.keys(rows[0]);
-  const cells = rows.map((row) => Object.values(row).map((cell) => cell.toLocaleString('en-US')));
+  const cells = rows.map((row) => Object.values(row).map(formatCell));
   const rules = headings.map((_, column) => (cells.every((row) => FIGURE.test(row[column])) ? '---:' : '---'));
   return [headings, rules, ...cells].map((line) => `| ${line.join(' | ')} |`).join('\n');
+}
+
+export function formatCell(cell: string | number): string {
+  return cell.toLocaleString('en-US');
 }
 
 export function times(ratio: number): string {

@@ -11,12 +11,14 @@ export interface ProxySettings {
   onRequest?(request: IncomingMessage): void;
 }
 
-/** Lends the address of a loopback proxy in front of the store. */
+/** Lends the address of a loopback proxy in front of the store or, with no settings, the store's own. */
 export async function throughProxy<T>(
   target: string,
-  { latencyMs = 0, onRequest }: ProxySettings,
+  settings: ProxySettings | undefined,
   work: (endpoint: string) => Promise<T>,
 ): Promise<T> {
+  if (!settings) return work(target);
+  const { latencyMs = 0, onRequest } = settings;
   const server = createServer(async (incoming, outgoing) => {
     onRequest?.(incoming);
     await sleep(latencyMs);

@@ -1,8 +1,7 @@
-import { execFileSync } from 'node:child_process';
-import { globSync } from 'node:fs';
 import { join } from 'node:path';
 import { KiB } from '../../core/units.ts';
 import { jsonOf, relationOf, type Dataset } from '../data/dataset.ts';
+import { warmFiles } from './files.ts';
 import { uniqueName, type Lake } from './lake.ts';
 
 const PRODUCER = { 'compression.type': 'lz4', 'linger.ms': 50, 'batch.size': 128 * KiB, 'enable.idempotence': true };
@@ -38,7 +37,6 @@ export async function loadedTopic(
   return { ...loaded, dataset, rowCount };
 }
 
-/** Brings the broker's files into the page cache, or the first contender would pay for the disk alone. */
 export function warmTopic(lake: Lake, { name }: Topic): void {
-  execFileSync('cat', globSync(join(lake.folder, `kafka-1/${name}-*/*.log`)), { stdio: 'ignore' });
+  warmFiles(join(lake.services.folder, `kafka-1/${name}-*/*.log`));
 }

@@ -38,3 +38,8 @@ def load(topic, partitions, settings, relation, json):
                     producer.poll(0.05)
     assert producer.flush(FLUSH_TIMEOUT_S) == 0 and not failures, failures[:1]
     return rows.format_fingerprint(count, total)
+
+
+def delete(topic):
+    admin = AdminClient(CLIENT)
+    admin.delete_topics([topic])[topic].result()

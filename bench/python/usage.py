@@ -8,10 +8,20 @@ import signal
 import sys
 import time
 
+TIME_LIMIT_S = 300
+
+
+def give_up(*_):
+    print(f"no result in {TIME_LIMIT_S} s", file=sys.stderr)
+    os.kill(pid, signal.SIGKILL)
+
+
 file, *command = sys.argv[1:]
 started = time.monotonic()
 pid = os.posix_spawnp(command[0], command, os.environ)
-signal.signal(signal.SIGTERM, lambda *_: os.kill(pid, signal.SIGKILL))
+signal.signal(signal.SIGTERM, lambda *_: os.kill(pid, signal.SIGTERM))
+signal.signal(signal.SIGALRM, give_up)
+signal.alarm(TIME_LIMIT_S)
 _, status, usage = os.wait4(pid, 0)
 seconds = time.monotonic() - started
 peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)

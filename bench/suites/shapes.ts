@@ -1,8 +1,18 @@
 import { clicks } from '../data/headline.ts';
 import * as unusual from '../data/unusual.ts';
-import { ingestWith, varveIngest, type IngestJob } from '../harness/ingest.ts';
+import type { Bench } from '../harness/bench.ts';
+import {
+  advantageOf,
+  ingestWith,
+  varveIngest,
+  type Ingested,
+  type Ingester,
+  type IngestJob,
+} from '../harness/ingest.ts';
+import { formatCell } from '../harness/markdown.ts';
 import { casesOf, type Suite } from '../harness/suite.ts';
 import { loadedTopic, type TopicSpec } from '../harness/topics.ts';
+import { flinkIngester } from '../peers/flink.ts';
 
 type Shape = { title: string } & TopicSpec & Omit<IngestJob, 'topic'>;
 
@@ -38,24 +48,39 @@ const SHAPES: Record<string, Shape> = {
   'open-partitions': { title: '300 open partitions', ...CLICKS, buckets: { column: 'user_id', count: 300 } },
   'kafka-1': { title: 'One Kafka partition', ...CLICKS, partitions: 1 },
   'kafka-256': { title: '256 Kafka partitions', ...CLICKS, partitions: 256 },
-  'slow-store': { title: 'A store with 50 ms of latency', ...CLICKS, storeLatencyMs: 50 },
+  'slow-store': { title: 'A store with 50 ms of latency', ...CLICKS, proxy: { latencyMs: 50 } },
 };
 
 export const shapes: Suite = {
   description: 'Kafka to Iceberg on inputs of many shapes, against Flink on the same topic.',
   cases: casesOf(SHAPES, async (bench, shape) => {
     const topic = await loadedTopic(await bench.lake(), { ...shape, rowCount: bench.rows(shape.rowCount) });
+    const flink = await flinkIngester(bench);
+    const job = { ...shape, topic };
     return async () => {
-      const varve = await ingestWith(bench, varveIngest, { ...shape, topic });
+      const varve = await ingestWith(bench, varveIngest, job);
+      const peer = flink && (await flinkResult(bench, flink, job));
       return [
         {
           Shape: shape.title,
           Rows: topic.rowCount,
-          Seconds: varve.seconds.toFixed(1),
-          'CPU-seconds': varve.cpuSeconds.toFixed(1),
-          'Peak MiB': varve.peakMiB,
+          'varve: seconds, CPU-seconds, MiB': costsOf(varve),
+          ...(peer && { Flink: costsOf(peer), ...advantageOf(varve, peer) }),
         },
       ];
     };
   }),
 };
+
+/** Flink does not sort, so one run serves all the shapes that differ only in their key. */
+const flinkResults = new Map<string, Promise<Ingested>>();
+
+function flinkResult(bench: Bench, flink: Ingester, job: IngestJob): Promise<Ingested> {
+  const key = JSON.stringify([job.topic.name, job.buckets, job.proxy]);
+  if (!flinkResults.has(key)) flinkResults.set(key, ingestWith(bench, flink, job));
+  return flinkResults.get(key)!;
+}
+
+function costsOf({ seconds, cpuSeconds, peakMiB }: Ingested): string {
+  return [seconds.toFixed(1), cpuSeconds.toFixed(1), formatCell(peakMiB)].join(', ');
+}

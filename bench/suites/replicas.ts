@@ -1,11 +1,10 @@
-// Replicas that all commit to one table: the real engine, on a simulated clock and a store with S3-like latency.
-// Only waiting takes time here, not computing. Usage: node bench/replicas.ts [REPLICAS@SECONDS ...], such as 16@1
-import type { PipelineEvent } from '../core/pipeline/events.ts';
-import { runPipeline } from '../core/pipeline/run.ts';
-import type { ObjectStore } from '../core/storage/store.ts';
-import { SECOND_MS } from '../core/units.ts';
-import { Machine } from '../test/simulation/machine.ts';
-import { World } from '../test/simulation/world.ts';
+import type { PipelineEvent } from '../../core/pipeline/events.ts';
+import { runPipeline } from '../../core/pipeline/run.ts';
+import type { ObjectStore } from '../../core/storage/store.ts';
+import { SECOND_MS } from '../../core/units.ts';
+import { Machine } from '../../test/simulation/machine.ts';
+import { World } from '../../test/simulation/world.ts';
+import { casesOf, type Row, type Suite } from '../harness/suite.ts';
 
 /** Assumed times for small requests within a region. Each varies by half either way. */
 const LATENCY_MS = { read: 25, list: 40, write: 60 };
@@ -13,14 +12,25 @@ const LATENCY_MS = { read: 25, list: 40, write: 60 };
 const TAIL = { share: 0.01, factor: 5 };
 const WARM_UP_SECONDS = 30;
 const MEASURED_SECONDS = 240;
-const DEFAULT_CASES = ['1@1', '4@1', '16@1', '32@1', '16@10', '32@60'];
 
-const cases = process.argv.length > 2 ? process.argv.slice(2) : DEFAULT_CASES;
-const results = [];
-for (const text of cases) results.push(await measure(...(text.split('@').map(Number) as [number, number])));
-console.table(results);
+const FLEETS = [
+  { replicaCount: 1, everySeconds: 1 },
+  { replicaCount: 4, everySeconds: 1 },
+  { replicaCount: 16, everySeconds: 1 },
+  { replicaCount: 32, everySeconds: 1 },
+  { replicaCount: 32, everySeconds: 60 },
+];
 
-async function measure(replicaCount: number, everySeconds: number): Promise<object> {
+/** Only waiting takes time here, not computing. */
+export const replicas: Suite = {
+  description: 'Replicas that all commit to one table: the real engine, on a simulated clock and a store with latency.',
+  cases: casesOf(
+    Object.fromEntries(FLEETS.map((fleet) => [`${fleet.replicaCount}@${fleet.everySeconds}s`, fleet])),
+    async (_, fleet) => async () => [await measure(fleet.replicaCount, fleet.everySeconds)],
+  ),
+};
+
+async function measure(replicaCount: number, everySeconds: number): Promise<Row> {
   const world = new World(1, replicaCount);
   const { clock } = world;
   world.settings = { limits: { threads: 1 }, sink: { commit_every: `${everySeconds}s`, partition_by: [] } };
@@ -52,16 +62,16 @@ async function measure(replicaCount: number, everySeconds: number): Promise<obje
   const times = commits.flat().sort((a, b) => a - b);
   const counts = commits.map(({ length }) => length);
   const conflictCount = logs.flat().filter(({ type }) => type === 'commitContested').length;
-  const rounded = (value: number): number => Number(value.toFixed(2));
+  const secondsAt = (share: number): string => `${(times[Math.floor(times.length * share)] / SECOND_MS).toFixed(2)} s`;
   return {
-    replicas: replicaCount,
-    'every s': everySeconds,
-    'commits/s': rounded(times.length / MEASURED_SECONDS),
-    'median s': rounded(times[Math.floor(times.length / 2)] / SECOND_MS),
-    'p99 s': rounded(times[Math.floor(times.length * 0.99)] / SECOND_MS),
-    'conflicts/commit': rounded(conflictCount / times.length),
-    'commits by replica': `${Math.min(...counts)} to ${Math.max(...counts)}`,
-    'longest gap s': rounded(longestWaitMs / SECOND_MS),
+    Replicas: replicaCount,
+    '`commit_every`': `${everySeconds}s`,
+    'Commits a second': (times.length / MEASURED_SECONDS).toFixed(2),
+    'Commit time: median': secondsAt(0.5),
+    p99: secondsAt(0.99),
+    'Conflicts a commit': (conflictCount / times.length).toFixed(2),
+    [`Commits of each replica in ${MEASURED_SECONDS} s`]: `${Math.min(...counts)} to ${Math.max(...counts)}`,
+    'Longest gap': `${(longestWaitMs / SECOND_MS).toFixed(0)} s`,
   };
 }
 

@@ -3,8 +3,8 @@ import { takeColumn } from '../../core/columns/take.ts';
 import type { Field } from '../../core/columns/types.ts';
 import { columnOf } from '../../core/columns/values.ts';
 import { seededRandom } from '../../test/support/random.ts';
+import { START_MS } from './dataset.ts';
 
-export const START_MS = Date.UTC(2026, 0, 1);
 const HOSTS = Array.from({ length: 50 }, (_, index) => `host-${String(index).padStart(2, '0')}`);
 const GAUGE_COUNT = 30;
 const BATCH_ROWS = 20_000;
@@ -15,14 +15,14 @@ const field = (name: string, kind: 'timestamp' | 'string' | 'double'): Field => 
   required: false,
 });
 
-export const METRIC_FIELDS = [
+export const GAUGE_FIELDS = [
   field('ts', 'timestamp'),
   field('host', 'string'),
   ...Array.from({ length: GAUGE_COUNT }, (_, index) => field(`gauge_${index}`, 'double')),
 ];
 
 /** The backfill case's kind of rows, as columns: one a second, from a random host, with gauges from 0.0 to 99.9. */
-export class Metrics {
+export class RandomGauges {
   private readonly hosts: Int32Array;
   private readonly tenths: Uint16Array[];
 
