@@ -8,7 +8,7 @@ import {
 } from '../../core/columns/batch.ts';
 import { formatScalar, toPlain } from '../../core/columns/text.ts';
 import { isPrimitive, type DataType } from '../../core/columns/types.ts';
-import { valueAt, type Scalar } from '../../core/columns/values.ts';
+import { oncePerEntry, textReader, valueAt, type Scalar } from '../../core/columns/values.ts';
 
 /** How an output format writes each kind of value. Numbers and booleans are the same in all of them. */
 export interface Spelling {
@@ -22,6 +22,14 @@ export interface Spelling {
 }
 
 export type Cell = (row: number) => string;
+
+/** JSON with no more escapes than it needs. */
+export const BARE_JSON: Spelling = {
+  null: 'null',
+  text: (text) => JSON.stringify(text),
+  word: (text) => `"${text}"`,
+  json: (json) => json,
+};
 
 const MICROS_PER_SECOND = 1_000_000;
 const MICROS_PER_MINUTE = 60 * MICROS_PER_SECOND;
@@ -40,8 +48,11 @@ export function isNumeric({ kind }: DataType): boolean {
 /** Shortcuts for the commonest types. Each gives what `generalCells` would. */
 function valueCells(column: Column, type: DataType, spelling: Spelling): Cell {
   const general = generalCells(column, type, spelling);
-  if (column.layout === 'bytes')
-    return oncePerEntry(column, type.kind === 'string' ? textCells(column, spelling) : general);
+  if (column.layout === 'bytes') {
+    return oncePerEntry(column, type.kind === 'string' ? textCells(column, spelling) : general, column.codes.length);
+  }
+  const nested = nestedCells(column, type);
+  if (nested) return (row) => spelling.json(nested(row));
   if (column.layout === 'int64' && type.kind === 'long') return longCells(column, String, general);
   if (column.layout === 'int64' && type.kind.startsWith('timestamp')) {
     return longCells(column, timestampSpeller(type, spelling), general);
@@ -61,16 +72,30 @@ function generalCells(column: Column, type: DataType, spelling: Spelling): Cell 
   };
 }
 
-function textCells({ codes, entries: { offsets, bytes } }: BytesColumn, spelling: Spelling): Cell {
-  const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
-  return (row) => spelling.text(buffer.toString('utf8', offsets[codes[row]], offsets[codes[row] + 1]));
+function textCells(column: BytesColumn, spelling: Spelling): Cell {
+  const read = textReader(column);
+  return (row) => spelling.text(read(row));
 }
 
-function oncePerEntry({ codes, entries }: BytesColumn, cell: Cell): Cell {
-  const entryCount = entries.offsets.length - 1;
-  if (entryCount >= codes.length) return cell;
-  const texts = Array.from<string | undefined>({ length: entryCount });
-  return (row) => (texts[codes[row]] ??= cell(row));
+/** The JSON text of structs and lists. */
+function nestedCells(column: Column, type: DataType): Cell | undefined {
+  if (column.layout === 'struct' && type.kind === 'struct') {
+    const labels = type.fields.map(({ name }, index) => `${index === 0 ? '' : ','}${JSON.stringify(name)}:`);
+    const members = type.fields.map((field, index) => cellsOf(column.children[index], field.type, BARE_JSON));
+    return (row) => {
+      let text = '{';
+      for (let index = 0; index < members.length; index++) text += labels[index] + members[index](row);
+      return `${text}}`;
+    };
+  }
+  if (column.layout !== 'list' || type.kind !== 'list') return undefined;
+  const { offsets } = column;
+  const element = cellsOf(column.elements, type.element.type, BARE_JSON);
+  return (row) => {
+    let text = '[';
+    for (let at = offsets[row]; at < offsets[row + 1]; at++) text += (at === offsets[row] ? '' : ',') + element(at);
+    return `${text}]`;
+  };
 }
 
 function longCells(

@@ -2,7 +2,7 @@ import type { ColumnBatch } from '../../core/columns/batch.ts';
 import type { Field } from '../../core/columns/types.ts';
 import { KiB } from '../../core/units.ts';
 import { printable } from '../output/text.ts';
-import { cellsOf, isNumeric, type Cell, type Spelling } from './cells.ts';
+import { BARE_JSON, cellsOf, isNumeric, type Cell, type Spelling } from './cells.ts';
 
 /** Turns rows into pieces of text. It holds one batch at a time. */
 export type Format = (
@@ -19,12 +19,7 @@ const ROWS_FOR_WIDTHS = 1000;
 /** A longer cell is shown whole, and pushes the rest of its own line to the right. */
 const MAX_PADDED_WIDTH = 60;
 
-const JSON_SPELLING: Spelling = {
-  null: 'null',
-  text: (text) => printable(JSON.stringify(text)),
-  word: (text) => `"${text}"`,
-  json: printable,
-};
+const JSON_SPELLING: Spelling = { ...BARE_JSON, text: (text) => printable(JSON.stringify(text)), json: printable };
 
 const TABLE_SPELLING: Spelling = { null: 'null', text: printable, word: (text) => text, json: printable };
 

@@ -1,4 +1,12 @@
-import { entryAt, isNullAt, viewOf, type Column, type ColumnBatch, type StructColumn } from './batch.ts';
+import {
+  entryAt,
+  isNullAt,
+  viewOf,
+  type BytesColumn,
+  type Column,
+  type ColumnBatch,
+  type StructColumn,
+} from './batch.ts';
 import {
   builderFor,
   BytesBuilder,
@@ -31,20 +39,58 @@ export function valueAt(column: Column, type: DataType, row: number): Value {
     case 'bytes':
       return scalarFromEntry(entryAt(column.entries, column.codes[row]), type);
     case 'struct':
-      return rowAt(column.children, childrenOf(type), row);
-    case 'list': {
-      const elementType = elementTypeOf(type as DataType & { kind: 'list' | 'map' });
-      const start = column.offsets[row];
-      const length = column.offsets[row + 1] - start;
-      return Array.from({ length }, (_, index) => valueAt(column.elements, elementType, start + index));
-    }
+    case 'list':
+      return valueReader(column, type, 1)(row);
     default:
       return column.values[row];
   }
 }
 
+export type RowReader<T> = (row: number) => T;
+
+/** `valueAt` for many rows of one column: about `readCount` of them. */
+export function valueReader(column: Column, type: DataType, readCount: number): RowReader<Value> {
+  const read = presentReader(column, type, readCount);
+  const { validity } = column;
+  return validity ? (row) => (validity[row] === 0 ? null : read(row)) : read;
+}
+
 export function rowsOf({ columns, fields, length }: ColumnBatch): Row[] {
-  return Array.from({ length }, (_, row) => rowAt(columns, fields, row));
+  const read = structReader(columns, fields, length);
+  return Array.from({ length }, (_, row) => read(row));
+}
+
+/** Objects with a member for each field. */
+export function objectReader<T>(
+  fields: readonly Field[],
+  members: readonly RowReader<T>[],
+): RowReader<Record<string, T>> {
+  // A copy has all its members from the start, which is quick, and makes `__proto__` a name like any other.
+  const blank = Object.fromEntries(fields.map(({ name }) => [name, null as T]));
+  return (row) => {
+    const object = { ...blank };
+    for (let index = 0; index < fields.length; index++) object[fields[index].name] = members[index](row);
+    return object;
+  };
+}
+
+export function textReader(column: BytesColumn): RowReader<string> {
+  const { offsets, bytes } = column.entries;
+  const { codes } = column;
+  const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+  return (row) => buffer.toString('utf8', offsets[codes[row]], offsets[codes[row] + 1]);
+}
+
+/** Remembers each entry's text, if entries must repeat among that many reads. */
+export function oncePerEntry(
+  { codes, entries }: BytesColumn,
+  read: RowReader<string>,
+  readCount: number,
+): RowReader<string> {
+  const entryCount = entries.offsets.length - 1;
+  if (entryCount >= readCount) return read;
+  const texts = Array.from<string | undefined>({ length: entryCount });
+  return (row) => (texts[codes[row]] ??= read(row));
 }
 
 export function batchOf(fields: readonly Field[], rows: readonly Row[]): ColumnBatch {
@@ -94,14 +140,30 @@ function setStruct(builder: StructBuilder, fields: readonly Field[], slot: numbe
   });
 }
 
-function rowAt(columns: readonly Column[], fields: readonly Field[], row: number): Row {
-  return Object.fromEntries(fields.map(({ name, type }, index) => [name, valueAt(columns[index], type, row)]));
+function presentReader(column: Column, type: DataType, readCount: number): RowReader<Value> {
+  if (column.layout === 'struct') return structReader(column.children, childrenOf(type), readCount);
+  if (column.layout === 'bytes' && decodesAsText(type)) return oncePerEntry(column, textReader(column), readCount);
+  if (column.layout !== 'list') return (row) => valueAt(column, type, row);
+  const { offsets, elements } = column;
+  const readElement = valueReader(elements, elementTypeOf(type as DataType & { kind: 'list' | 'map' }), readCount);
+  return (row) => {
+    const list: Value[] = [];
+    for (let at = offsets[row]; at < offsets[row + 1]; at++) list.push(readElement(at));
+    return list;
+  };
+}
+
+function structReader(columns: readonly Column[], fields: readonly Field[], readCount: number): RowReader<Row> {
+  const members = fields.map(({ type }, index) => valueReader(columns[index], type, readCount));
+  return objectReader(fields, members);
+}
+
+function decodesAsText({ kind }: DataType): boolean {
+  return kind === 'string' || kind === 'json';
 }
 
 function scalarFromEntry(bytes: Uint8Array, type: DataType): Scalar {
-  if (type.kind === 'string' || type.kind === 'json') {
-    return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString();
-  }
+  if (decodesAsText(type)) return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString();
   if (type.kind !== 'decimal') return new Uint8Array(bytes);
   const view = viewOf(bytes);
   return (view.getBigInt64(0) << 64n) | view.getBigUint64(8);

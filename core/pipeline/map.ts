@@ -1,12 +1,24 @@
 import { z } from 'zod';
+import type { Column } from '../columns/batch.ts';
 import { parseScalar } from '../columns/parse/text-writers.ts';
 import { takeBatch } from '../columns/take.ts';
 import { formatScalar, toPlain } from '../columns/text.ts';
 import { formatType, isPrimitive, type DataType, type Field } from '../columns/types.ts';
-import { batchOf, rowsOf, type Row, type Scalar, type Value } from '../columns/values.ts';
+import {
+  batchOf,
+  objectReader,
+  valueReader,
+  type Row,
+  type RowReader,
+  type Scalar,
+  type Value,
+} from '../columns/values.ts';
 import { parseFieldType } from '../config/type-text.ts';
 import { messageOf } from '../errors.ts';
+import { floorDivide } from '../expression/cast.ts';
 import { defineProcessor, type ProcessorDefinition, type Step } from './processor.ts';
+
+const MICROS_PER_MS = 1000n;
 
 /**
  * A row as plain JavaScript. Longs are bigints, timestamps are `Date`s, bytes are `Uint8Array`s, structs and maps are
@@ -51,23 +63,32 @@ function mapStep(
     process(batch, reject) {
       const kept: number[] = [];
       const results: Row[] = [];
-      rowsOf(batch).forEach((row, index) => {
+      const rowAt = objectReader(
+        input,
+        input.map(({ type }, index) => javaScriptReader(batch.columns[index], type, batch.length)),
+      );
+      for (let index = 0; index < batch.length; index++) {
         try {
-          const result = map(toJavaScript(row, { kind: 'struct', fields: input }) as PlainRow);
-          if (result === null) return;
+          const result = map(rowAt(index));
+          if (result === null) continue;
           results.push(structFrom(result, own));
           kept.push(index);
         } catch (error) {
           // The message is the user's own, and may quote the row.
           reject({ record: batch.origins![index], cause: `${name} failed`, excerpt: messageOf(error) });
         }
-      });
+      }
       const others = takeBatch(batch, Int32Array.from(kept));
       const mapped = batchOf(own, results).columns;
       const columns = fields.map((field, index) => mapped[own.indexOf(field)] ?? others.columns[index]);
       return { ...others, fields, columns };
     },
   };
+}
+
+function javaScriptReader(column: Column, type: DataType, readCount: number): RowReader<unknown> {
+  const read = valueReader(column, type, readCount);
+  return (row) => toJavaScript(read(row), type);
 }
 
 function toJavaScript(value: Value, type: DataType): unknown {
@@ -85,7 +106,7 @@ function toJavaScript(value: Value, type: DataType): unknown {
         ]),
       );
     case 'timestamp':
-      return new Date(formatScalar(value as Scalar, type));
+      return new Date(Number(floorDivide(value as bigint, MICROS_PER_MS)));
     case 'timestamp_ntz':
     case 'decimal':
     case 'date':
@@ -109,6 +130,7 @@ function fromJavaScript(value: unknown, { name, type, required }: Field): Value 
     if (required) throw new Error(`"${name}" is declared not null`);
     return null;
   }
+  if (isStoredAsIs(value, type)) return value;
   if (isPrimitive(type)) {
     const parsed = parseScalar(textOf(value, type), type);
     if ('value' in parsed) return parsed.value;
@@ -123,6 +145,13 @@ function fromJavaScript(value: unknown, { name, type, required }: Field): Value 
     key: fromJavaScript(key, type.key),
     value: fromJavaScript(inner, type.value),
   }));
+}
+
+function isStoredAsIs(value: unknown, { kind }: DataType): value is Scalar {
+  if (typeof value === 'bigint') return kind === 'long' && BigInt.asIntN(64, value) === value;
+  return typeof value === 'number'
+    ? kind === 'double'
+    : (kind === 'string' || kind === 'boolean') && typeof value === kind;
 }
 
 function textOf(value: unknown, type: DataType): string {
