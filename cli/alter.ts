@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { jsonFormat } from '../connectors/formats/json/format.ts';
+import { builtInComponents } from '../components.ts';
 import type { Field } from '../core/columns/types.ts';
 import { parsePartitionTerm, parseSortTerm } from '../core/config/table-terms.ts';
 import { parseNamedField, splitAtCommas, unquoteName } from '../core/config/type-text.ts';
@@ -9,8 +9,9 @@ import type { SinkTable } from '../core/table/table-sink.ts';
 import { formatBytes, formatCount } from '../core/units.ts';
 import { alterTable, previewAlteration, type Alteration, type AlterReport } from '../sinks/iceberg/alter/alter.ts';
 import { TABLE_HELP } from './arguments.ts';
+import type { JsonFormat } from '../sinks/iceberg/alter/refill.ts';
 import { finishPending, withFamily, withWork } from './open-family.ts';
-import { isPipelineFile, withTables, type OpenedTables } from './open-table.ts';
+import { isPipelineFile, withTables } from './open-table.ts';
 import { indent, shellWord } from './output/text.ts';
 import { action, type Session } from './session.ts';
 
@@ -46,13 +47,14 @@ async function alter(session: Session, target: string, flags: Flags): Promise<vo
     ];
     const previews = await Promise.all(work.map(([table, part]) => previewAlteration(table, part)));
     if (dryRun) return previews;
-    const reports: AlterReport[] = [];
-    for (const [table, part] of work) reports.push(await apply(session, target, opened, table, part));
-    if (others.some(({ role }) => role === 'view'))
-      await withFamily(session, target, (family) =>
-        withWork(session, opened, (threads) => finishPending(family, threads)),
-      );
-    return reports;
+    const json = await jsonFormatFor(session, target, alteration);
+    return withWork(session, opened, async (threads) => {
+      const reports: AlterReport[] = [];
+      for (const [table, part] of work) reports.push(await alterTable(table, part, { ...threads, json }));
+      if (others.some(({ role }) => role === 'view'))
+        await withFamily(session, target, (family) => finishPending(family, threads));
+      return reports;
+    });
   });
   const isChanged = tables.some(({ changes }) => changes.length > 0);
   const movesRows = alteration.partitionBy ?? alteration.sortBy;
@@ -99,21 +101,13 @@ function partFor({ table }: SinkTable, alteration: Alteration): Alteration {
   };
 }
 
-async function apply(
+async function jsonFormatFor(
   session: Session,
   target: string,
-  { pipeline, context }: OpenedTables,
-  table: SinkTable,
-  alteration: Alteration,
-): Promise<AlterReport> {
-  const timezone = await timezoneFor(session, target, [...(alteration.add ?? []), ...(alteration.retype ?? [])]);
-  const json = await jsonFormat.open(jsonFormat.options.parse({ timezone }), context);
-  const progress = session.output.progress('rewriting');
-  return alterTable(table, alteration, {
-    decoderFor: (fields) => json.decoder(fields, 'reject'),
-    memoryBytes: pipeline.limits.memoryBytes,
-    onProgress: progress.update,
-  }).finally(progress.end);
+  { add = [], retype = [] }: Alteration,
+): Promise<JsonFormat> {
+  const { moduleUrl } = builtInComponents.find(({ kind, type }) => kind === 'format' && type === 'json')!;
+  return { moduleUrl: moduleUrl!, timezone: await timezoneFor(session, target, [...add, ...retype]) };
 }
 
 /** Text with no zone must become the same instant as it would in a run. */

@@ -1,20 +1,20 @@
 import { expect, test } from 'vitest';
-import { jsonFormat } from '../../connectors/formats/json/format.ts';
 import { parseNamedField } from '../../core/config/type-text.ts';
-import { DAY_MS, HOUR_MS, MiB } from '../../core/units.ts';
+import { DAY_MS, HOUR_MS } from '../../core/units.ts';
 import { alterTable } from '../../sinks/iceberg/alter/alter.ts';
 import { dropView } from '../../sinks/iceberg/views/declare.ts';
 import { readViews } from '../../sinks/iceberg/views/list.ts';
+import { preload } from '../simulation/machine.ts';
 import { TABLE } from '../simulation/world.ts';
 import { idsOf, Lake, P0, SCHEMA, VIEW } from './lake.ts';
 
 const BY_N = { table: VIEW, sort_by: ['n desc'] };
+const json = { moduleUrl: new URL('../../connectors/formats/json/format.ts', import.meta.url).href };
+await preload(json.moduleUrl);
 
 function alter(lake: Lake, alteration) {
-  return lake.command(async ({ family, work, context }) => {
-    const json = await jsonFormat.open(jsonFormat.options.parse({}), context);
-    const options = { decoderFor: (fields) => json.decoder(fields, 'reject'), memoryBytes: 64 * MiB };
-    await alterTable((await family.tables())[0], alteration, options);
+  return lake.command(async ({ family, work }) => {
+    await alterTable((await family.tables())[0], alteration, { ...work, json });
     await family.catchUp(work);
   });
 }

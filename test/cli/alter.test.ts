@@ -1,14 +1,13 @@
 import { expect, test } from 'vitest';
 import { builtInComponents as components } from '../../components.ts';
-import { JsonDecoder } from '../../connectors/formats/json/decoder.ts';
 import { loadPipeline } from '../../core/config/load.ts';
 import { parseSortTerm } from '../../core/config/table-terms.ts';
 import { parseNamedField } from '../../core/config/type-text.ts';
 import { nodeRuntime } from '../../core/node-runtime.ts';
 import { contextOf } from '../../core/pipeline/ends.ts';
 import { runPipeline } from '../../core/pipeline/run.ts';
+import { openWorkers } from '../../core/pipeline/workers.ts';
 import { termsOf } from '../../core/table/terms.ts';
-import { MiB } from '../../core/units.ts';
 import { alterTable } from '../../sinks/iceberg/alter/alter.ts';
 import { jsonLines, workspace } from '../support/cli.ts';
 import { python } from '../support/python.ts';
@@ -35,8 +34,9 @@ function lake(extra: any = {}) {
       return runPipeline(await load(), { runtime, inProcess: true });
     },
     async alter(alteration, wrap = (target) => target) {
-      const decoderFor = (fields) => new JsonDecoder(fields, 'reject');
-      return alterTable(wrap((await tables())[0]), alteration, { decoderFor, memoryBytes: 256 * MiB });
+      const workers = openWorkers({ runtime, limits: (await load()).limits, inProcess: true });
+      const json = { moduleUrl: new URL('../../connectors/formats/json/format.ts', import.meta.url).href };
+      return alterTable(wrap((await tables())[0]), alteration, { workers, json }).finally(() => workers.close());
     },
     async rows() {
       const [duckdb, pyiceberg] = await python(

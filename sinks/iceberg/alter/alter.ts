@@ -11,7 +11,8 @@ import { MAIN_TABLE_KEY, ROUTES_KEY } from '../side-tables.ts';
 import { alterViews, viewsAfterAlter } from '../views/follow-alter.ts';
 import { refuseIfView } from '../views/list.ts';
 import { ColumnEditor, refusal, type ColumnChanges } from './columns.ts';
-import { restFieldOf, Rewriter, type RewriteOptions } from './rewriter.ts';
+import { restFieldOf } from './refill.ts';
+import { Rewriter, type RewriteOptions } from './rewriter.ts';
 
 /** The terms name columns as they are after the other changes. */
 export interface Alteration extends ColumnChanges {

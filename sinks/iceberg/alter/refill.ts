@@ -4,13 +4,18 @@ import { childrenOf, formatType, isPrimitive, REST_FIELD } from '../../../core/c
 import type { DataType, Field } from '../../../core/columns/types.ts';
 import { columnOf, rowsOf, type Row, type Scalar, type Value } from '../../../core/columns/values.ts';
 import { isFloating, isNumeric, isText } from '../../../core/expression/cast.ts';
-import type { Decoder } from '../../../core/pipeline/format.ts';
+import type { Decoder, Format, FormatDefinition } from '../../../core/pipeline/format.ts';
 import { rawBatchOf } from '../../../core/pipeline/raw-batch.ts';
+import type { Runtime } from '../../../core/runtime.ts';
 import { refusal, type Refill } from './columns.ts';
 import { editField, fieldsAlong, type FieldPath } from './edits.ts';
 
-/** A JSON decoder that refuses unknown fields. Values go through it, so they convert as a record's would. */
-export type JsonDecoderFor = (fields: readonly Field[]) => Decoder;
+/** The JSON format, as a thread can load it. Values go through it, so they convert as a record's would. */
+export interface JsonFormat {
+  /** It exports `jsonFormat`. */
+  moduleUrl: string;
+  timezone?: string;
+}
 
 type JsonObject = Record<string, unknown>;
 
@@ -23,19 +28,37 @@ export class Refiller {
   private readonly fields: readonly Field[];
   private readonly refills: readonly (Refill & { decoder: Decoder })[];
 
-  constructor(fields: readonly Field[], refills: readonly Refill[], decoderFor: JsonDecoderFor) {
+  static async open(
+    fields: readonly Field[],
+    refills: readonly Refill[],
+    json: JsonFormat,
+    runtime: Runtime,
+  ): Promise<Refiller> {
+    const definition = (await runtime.load(json.moduleUrl)).jsonFormat as FormatDefinition;
+    const context = { pipelineName: 'alter', folder: '.', runtime, emit() {} };
+    return new Refiller(fields, refills, await definition.open({ timezone: json.timezone }, context));
+  }
+
+  private constructor(fields: readonly Field[], refills: readonly Refill[], format: Format) {
     this.fields = fields;
-    this.refills = refills.map((refill) => ({ ...refill, decoder: decoderFor([{ ...refill.input, name: 'v' }]) }));
+    this.refills = refills.map((refill) => ({
+      ...refill,
+      decoder: format.decoder([{ ...refill.input, name: 'v' }], 'reject'),
+    }));
     this.storedFields = refills.reduce(
       (stored, { path, replaces }) => (replaces ? editField(stored, path, () => replaces) : stored),
       fields,
     );
   }
 
-  /** Whether a value of `_rest` holds something for one of the columns. */
-  wants(rest: Value): boolean {
-    const members = parseRest(rest);
-    return this.refills.some(({ path }) => memberAt(members, path) !== undefined);
+  /** Whether batches of `_rest` alone hold something for one of the columns. */
+  async wantsAny(batches: AsyncIterable<ColumnBatch>): Promise<boolean> {
+    const isWanted = (members: unknown): boolean =>
+      this.refills.some(({ path }) => memberAt(members, path) !== undefined);
+    for await (const batch of batches) {
+      if (rowsOf(batch).some((row) => isWanted(parseRest(row[REST_FIELD.name])))) return true;
+    }
+    return false;
   }
 
   /** From `storedFields` to the new fields. Throws `config` if a stored value would be lost. */
@@ -45,7 +68,7 @@ export class Refiller {
     const rows = rowsOf({ ...batch, fields: batch.fields.filter(isTouched), columns: batch.columns.filter(isTouched) });
     for (const refill of this.refills) {
       if (refill.replaces) convert(rows, refill, refill.replaces.type, location);
-      this.takeFromRest(rows, refill);
+      if (restFieldOf(batch.fields)) this.takeFromRest(rows, refill);
     }
     const columns = this.fields.map(({ name, type }, index) =>
       touched.has(name)
@@ -81,10 +104,15 @@ export class Refiller {
   }
 }
 
+export function restFieldOf(fields: readonly Field[]): Field | undefined {
+  return fields.find(({ name, type }) => name === REST_FIELD.name && type.kind === 'string');
+}
+
 function convert(rows: readonly Row[], refill: Refill & { decoder: Decoder }, from: DataType, location: string): void {
   const { path, input, decoder } = refill;
   const filled = rows.filter((row) => memberAt(row, path) !== undefined);
   const before = filled.map((row) => memberAt(row, path) as Value);
+  const [parentPath, name] = [path.slice(0, -1), path.at(-1)!];
   const holdsJson = isText(from) && !isPrimitive(input.type);
   const texts = before.map((value) => jsonFor(toPlain(value, holdsJson ? REST_FIELD.type : from), input.type));
   decodeAll(decoder, texts).forEach((value, index) => {
@@ -93,7 +121,7 @@ function convert(rows: readonly Row[], refill: Refill & { decoder: Decoder }, fr
       const cause = `a value of ${path.join('.')} in ${location} does not fit ${formatType(input.type)} exactly`;
       throw refusal(`${cause}, so the table is unchanged`, 'choose a type that holds every value, such as string');
     }
-    (memberAt(filled[index], path.slice(0, -1)) as Row)[path.at(-1)!] = value;
+    (memberAt(filled[index], parentPath) as Row)[name] = value;
   });
 }
 
@@ -127,9 +155,10 @@ function parseRest(text: Value | undefined): JsonObject | undefined {
 }
 
 /** Undefined also for a null. */
-function memberAt(object: unknown, [name, ...below]: FieldPath): unknown {
-  if (name === undefined) return object ?? undefined;
-  return isObject(object) && Object.hasOwn(object, name) ? memberAt(object[name], below) : undefined;
+function memberAt(object: unknown, path: FieldPath): unknown {
+  let member = object;
+  for (const name of path) member = isObject(member) && Object.hasOwn(member, name) ? member[name] : undefined;
+  return member ?? undefined;
 }
 
 function removeMember(object: JsonObject, [name, ...below]: FieldPath): void {

@@ -9,7 +9,7 @@ import { TableBounds } from '../../../core/table/scan/table-bounds.ts';
 import type { Draft, Table, TableState } from '../../../core/table/table.ts';
 import type { Family, Work } from '../family.ts';
 import { CompiledEdit, type Edit } from './edit.ts';
-import { runFileTask, tableFilesOf, type Count, type EditInput } from './file-tasks.ts';
+import { keyOf, runFileTask, tableFilesOf, type Count, type EditInput } from './file-tasks.ts';
 import { checkRowCount } from './write-rows.ts';
 
 const MAX_ROUNDS = 20;
@@ -162,10 +162,6 @@ export class RowEditor {
     }
     this.fields = fields;
   }
-}
-
-function keyOf({ file, deletes }: FileWithDeletes): string {
-  return JSON.stringify([file, ...deletes].map(({ location }) => location));
 }
 
 /**

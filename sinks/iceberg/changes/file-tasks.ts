@@ -12,6 +12,8 @@ import { mergeFooterMetadata, type FooterMetadata } from '../../../core/table/fo
 import type { DataFile, FileSettings, TableLayout } from '../../../core/table/layout.ts';
 import { NAME_MAPPING } from '../../../core/table/properties.ts';
 import type { TableState } from '../../../core/table/table.ts';
+import type { Refill } from '../alter/columns.ts';
+import { Refiller, restFieldOf, type JsonFormat } from '../alter/refill.ts';
 import type { Work } from '../family.ts';
 import { filterOfView } from '../views/feed.ts';
 import { CompiledEdit, type Edit } from './edit.ts';
@@ -45,6 +47,16 @@ export interface FillInput extends FilesInput {
   conditions: readonly string[];
 }
 
+export interface RefillInput extends FilesInput {
+  refills: readonly Refill[];
+  json: JsonFormat;
+}
+
+export interface Refilled {
+  outputs: DataFile[];
+  takenCount: number;
+}
+
 export interface Count {
   matchCount: number;
   /** Without those that delete files take away. */
@@ -58,9 +70,14 @@ export function tableFilesOf(
   return { specs, nameMapping: properties[NAME_MAPPING], s3 };
 }
 
+/** Work on a file holds for as long as this stays the same. */
+export function keyOf({ file, deletes }: FileWithDeletes): string {
+  return JSON.stringify([file, ...deletes].map(({ location }) => location));
+}
+
 /** Runs one of the tasks below on each input, over the threads. After a failure, it stops the others and waits for them. */
 export async function runFileTask<Input extends FilesInput, Output>(
-  exportName: 'countMatches' | 'editFile' | 'fillView',
+  exportName: 'countMatches' | 'editFile' | 'fillView' | 'refillFile',
   inputs: readonly Input[],
   runtime: Runtime,
   { workers, onProgress, signal: stopping }: Work,
@@ -104,6 +121,19 @@ export const editFile: Task<EditInput, DataFile[]> = (input, context) => {
 export const fillView: Task<FillInput, DataFile[]> = async (input, context) => {
   const filters = await Promise.all(input.conditions.map((where) => filterOfView(where, input.fields)));
   return copyFiles(input, input.viewS3, (batch) => filters.reduce((rows, filter) => filter(rows), batch), context);
+};
+
+/** Undefined for a file that has nothing for the new columns. */
+export const refillFile: Task<RefillInput, Refilled | undefined> = async (input, context) => {
+  const refiller = await Refiller.open(input.fields, input.refills, input.json, context.runtime);
+  const stored = { ...input, fields: refiller.storedFields };
+  const isWanted =
+    input.refills.some(({ replaces }) => replaces) ||
+    (await refiller.wantsAny(readFiles(stored, [restFieldOf(stored.fields)!], context)));
+  if (!isWanted) return undefined;
+  const { location } = input.files[0].file;
+  const outputs = await copyFiles(stored, input.s3, (batch) => refiller.apply(batch, location), context);
+  return { outputs, takenCount: refiller.takenCount };
 };
 
 function copyFiles(
