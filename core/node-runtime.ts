@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { setImmediate, setTimeout } from 'node:timers/promises';
+import { exchange } from './auth/http.ts';
 import type { Runtime } from './runtime.ts';
 import { openStore } from './storage/open.ts';
 import type { ObjectStore } from './storage/store.ts';
@@ -20,6 +21,7 @@ export function nodeRuntime(): Runtime {
       stores.set(key, store);
       return store;
     },
+    exchange,
     load: (moduleUrl) => import(moduleUrl),
   };
   return runtime;

@@ -1,3 +1,4 @@
+import type { HttpReply, HttpRequest } from './auth/http.ts';
 import type { ObjectStore, S3Settings } from './storage/store.ts';
 
 /** Everything that core takes from the world outside, so that a seeded simulation can stand in for all of it. */
@@ -13,6 +14,8 @@ export interface Runtime {
   uuid(): string;
   /** One store for every kind of location. Calls with equal settings share their connections. */
   store(s3?: S3Settings): ObjectStore;
+  /** Sends one request to a catalog or its sign-in service. Throws `unavailable` if no reply comes. */
+  exchange(request: HttpRequest): Promise<HttpReply>;
   /** Imports a module by URL. */
   load(moduleUrl: string): Promise<Record<string, unknown>>;
 }

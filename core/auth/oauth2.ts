@@ -1,7 +1,7 @@
 import { VarveError } from '../errors.ts';
 import type { Runtime } from '../runtime.ts';
 import { SECOND_MS } from '../units.ts';
-import { cannot, describeRefusal, exchange, isPassing } from './http.ts';
+import { cannot, describeRefusal, isPassing } from './http.ts';
 import { Renewing } from './renewing.ts';
 
 const DEFAULT_TOKEN_SECONDS = 3600;
@@ -25,7 +25,7 @@ export function oauth2Tokens(
   const request = { action: 'get a token', url, headers, body };
   return new Renewing(runtime, async () => {
     const askedAtMs = runtime.now();
-    const reply = await exchange(request);
+    const reply = await runtime.exchange(request);
     if (reply.status >= 300) {
       const message = describeRefusal(request, reply, [fields.client_secret, ...Object.values(headers)]);
       if (isPassing(reply.status)) throw new VarveError('unavailable', message);

@@ -68,5 +68,6 @@ const OFFLINE: Runtime = {
   random: refuse,
   uuid: refuse,
   store: refuse,
+  exchange: refuse,
   load: refuse,
 };

@@ -1,3 +1,4 @@
+import { exchange } from '../../core/auth/http.ts';
 import type { Field } from '../../core/columns/types.ts';
 import { batchOf, type Row } from '../../core/columns/values.ts';
 import type { Runtime } from '../../core/runtime.ts';
@@ -32,6 +33,7 @@ export function tableWorld(seed = 1) {
     random,
     uuid: () => 'xxxxxxxx-xxxx-4xxx-8xxx-xxxxxxxxxxxx'.replaceAll('x', () => Math.floor(random() * 16).toString(16)),
     store: () => view,
+    exchange,
     load: (url) => import(url),
   });
   const runtime = runtimeOn(store);

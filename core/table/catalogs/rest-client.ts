@@ -1,6 +1,6 @@
 import type { SignatureV4 } from '@smithy/signature-v4';
 import { awsRegion, awsSigner } from '../../auth/aws.ts';
-import { cannot, describeRefusal, exchange, isPassing, type HttpReply, type HttpRequest } from '../../auth/http.ts';
+import { cannot, describeRefusal, isPassing, type HttpReply, type HttpRequest } from '../../auth/http.ts';
 import { oauth2Tokens } from '../../auth/oauth2.ts';
 import type { Renewing } from '../../auth/renewing.ts';
 import { VarveError } from '../../errors.ts';
@@ -33,6 +33,7 @@ interface Call {
 /** Speaks HTTP to a REST catalog: its configuration, sign-in and errors. It sends nothing twice unless it was refused. */
 export class RestClient {
   readonly #options: CatalogOptions;
+  readonly #runtime: Runtime;
   readonly #uri: string;
   readonly #tokens: Renewing<string> | undefined;
   #signer: SignatureV4 | undefined;
@@ -40,6 +41,7 @@ export class RestClient {
 
   constructor(options: CatalogOptions, runtime: Runtime) {
     this.#options = options;
+    this.#runtime = runtime;
     this.#uri = options.uri!;
     if (!options.oauth2) return;
     const { token_url = joinLocation(this.#uri, 'v1/oauth/tokens') } = options.oauth2;
@@ -70,11 +72,11 @@ export class RestClient {
       body: body && formatExactJson(body),
     };
     let request = await this.#authorize(plain);
-    let reply = await exchange(request);
+    let reply = await this.#runtime.exchange(request);
     if (TOKEN_REFUSED.has(reply.status) && this.#tokens) {
       this.#tokens.forget();
       request = await this.#authorize(plain);
-      reply = await exchange(request);
+      reply = await this.#runtime.exchange(request);
     }
     const { status, text } = reply;
     if (accept.includes(status)) return { status, body: undefined };
