@@ -17,7 +17,12 @@ export async function payDebts(table: Table, mainUuid: string, debts: readonly D
       const { summary, ...change } = await changeFor(debt, table, draft.base);
       markApplied(draft, mainUuid, debt);
       const mainSequence = { [MAIN_SEQUENCE_KEY]: String(debt.sequenceNumber) };
-      draft.addSnapshot({ ...change, alreadyAccepted: true, summary: { ...summary, ...mainSequence } });
+      draft.addSnapshot({
+        ...change,
+        alreadyAccepted: true,
+        header: mainSequence,
+        summary: { ...summary, ...mainSequence },
+      });
     });
     hasPaid = changed;
   }

@@ -10,7 +10,10 @@ export const CHANGE_KEY = 'varve.change';
 export const CHANGED_ROWS_KEY = 'varve.changed-rows';
 /** On a rollback: a JSON list of the pipelines whose later rows it carried over. */
 export const KEPT_KEY = 'varve.kept-pipelines';
-/** On a side table: the main table's commit that the snapshot stands for. */
+/**
+ * On a side table: the main table's commit that the snapshot stands for. The manifest list's header has the highest so
+ * far, which later snapshots hand on, so it outlasts expiry.
+ */
 export const MAIN_SEQUENCE_KEY = 'varve.main-sequence';
 
 /** Whose rows the snapshot added. Undefined if it is not known. */

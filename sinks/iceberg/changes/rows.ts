@@ -1,14 +1,14 @@
 import { VarveError } from '../../../core/errors.ts';
 import { sumOf } from '../../../core/sum.ts';
 import type { DataFile } from '../../../core/table/layout.ts';
-import type { Draft, Table } from '../../../core/table/table.ts';
+import type { Draft, SnapshotChange, Table } from '../../../core/table/table.ts';
 import type { Family, Work } from '../family.ts';
 import { MAIN_TABLE_KEY } from '../side-tables.ts';
 import { refuseIfView } from '../views/list.ts';
 import { oweRebuilds } from '../views/region.ts';
 import { CompiledEdit, type Edit } from './edit.ts';
 import { RowEditor, type Match, type Swap } from './editor.ts';
-import { CHANGE_KEY, CHANGED_ROWS_KEY } from './marks.ts';
+import { CHANGE_KEY, CHANGED_ROWS_KEY, MAIN_SEQUENCE_KEY } from './marks.ts';
 
 export interface EditReport {
   table: string;
@@ -36,8 +36,23 @@ export async function editRows(family: Family, edit: Edit, work: Work, dryRun = 
   }
   const reports: EditReport[] = [];
   const change = edit.set ? 'update' : 'delete';
-  for (const { table } of tables) reports.push(await editTable(family, table, edit, work, { change, dryRun }));
+  const place = tables.length > 1 ? { mainSequence: 0 } : undefined;
+  for (const { table } of tables) {
+    reports.push(await editTable(family, table, edit, work, { change, dryRun, place }));
+    // A route's edit must come after all that it is owed by then, or a rollback could not part the two.
+    if (place && table === main && !dryRun) await sides.settle();
+  }
   return reports;
+}
+
+interface EditOptions {
+  change: 'delete' | 'update' | 'retention';
+  dryRun: boolean;
+  /**
+   * Given when routes are edited too. The main table's commit is then made even if nothing there matches, and sets
+   * this. The routes' commits stand for that one, so a rollback can tell whether to undo them without any clock.
+   */
+  place?: { mainSequence: number };
 }
 
 export async function editTable(
@@ -45,24 +60,44 @@ export async function editTable(
   table: Table,
   edit: Edit,
   work: Work,
-  { change, dryRun }: { change: 'delete' | 'update' | 'retention'; dryRun: boolean },
+  { change, dryRun, place }: EditOptions,
 ): Promise<EditReport> {
   const editor = new RowEditor(family, table, edit, work);
   if (dryRun) return reportOf(table, await editor.findMatches(table.state));
   const swap = await editor.commit({
     async apply(draft, { matches, removed, added, origins }) {
-      if (matches.length === 0) return;
+      const isMain = table === family.main;
+      if (matches.length === 0 && !(isMain && place)) return;
       // The condition is not kept, since it may name the very person who is being erased.
       const summary = { [CHANGE_KEY]: change, [CHANGED_ROWS_KEY]: String(reportOf(table, matches).rowCount) };
       const dataSequenceNumber = holdsRejects(table) ? await sequenceNumbersOf(table, draft, origins) : undefined;
-      const operation = added.length > 0 ? 'overwrite' : 'delete';
-      draft.addSnapshot({ operation, added, removed, summary, dataSequenceNumber });
-      if (table !== family.main) return;
+      const operation = added.length > 0 ? 'overwrite' : removed.length > 0 ? 'delete' : 'append';
+      const marks = place && !isMain ? await marksOfRoute(table, draft, place.mainSequence) : undefined;
+      draft.addSnapshot({
+        operation,
+        added,
+        removed,
+        dataSequenceNumber,
+        header: marks?.header,
+        summary: { ...summary, ...marks?.summary },
+      });
+      if (!isMain) return;
+      if (place) place.mainSequence = draft.sequenceNumber;
       await family.sides.owe(draft, []);
       await oweRebuilds(draft, table, [...removed, ...added]);
     },
   });
   return reportOf(table, swap.matches);
+}
+
+async function marksOfRoute(
+  table: Table,
+  { base }: Draft,
+  mainSequence: number,
+): Promise<Pick<SnapshotChange, 'header' | 'summary'>> {
+  const { header } = await table.manifests.listOf(base.currentSnapshot);
+  const highest = Math.max(mainSequence, Number(header[MAIN_SEQUENCE_KEY] ?? 0));
+  return { header: { [MAIN_SEQUENCE_KEY]: String(highest) }, summary: { [MAIN_SEQUENCE_KEY]: String(mainSequence) } };
 }
 
 function holdsRejects(table: Table): boolean {

@@ -5,7 +5,7 @@ import type { SinkTable } from '../../../core/table/table-sink.ts';
 import type { Snapshot, Table, TableState } from '../../../core/table/table.ts';
 import { fieldsAt } from '../../../core/table/time-travel.ts';
 import type { NewDebt } from '../pending.ts';
-import { CHANGE_KEY, changesRows, MAIN_SEQUENCE_KEY, pipelinesOf } from './marks.ts';
+import { CHANGE_KEY, CHANGED_ROWS_KEY, changesRows, MAIN_SEQUENCE_KEY, pipelinesOf } from './marks.ts';
 
 export interface UndoScope {
   /** The pipelines whose rows go, under all their names. Undefined for every change. */
@@ -54,11 +54,14 @@ export class Undo {
   /** What a route or the rejects table must do to follow the main table back to `target`. It is owed nothing else. */
   async debtFor({ role, table }: SinkTable, target: Snapshot): Promise<NewDebt | undefined> {
     const line = [...table.ancestors()];
-    const undone = line.slice(0, line.findLastIndex((snapshot) => isLater(snapshot, target)) + 1);
-    if (undone.length === 0) return undefined;
+    const undone = laterThan(target, line);
     const base = line.at(undone.length);
-    if (!base && undone.at(-1)!.parentId !== undefined)
+    const hasLostHistory = base
+      ? Number((await table.headerOf(base))[MAIN_SEQUENCE_KEY] ?? 0) > target.sequenceNumber
+      : line.at(-1)?.parentId !== undefined;
+    if (hasLostHistory)
       throw refusal(`the history of ${table.name} does not reach back that far`, 'roll back to a later snapshot');
+    if (undone.length === 0) return undefined;
     const debt = { address: table.name, tableUuid: table.state.uuid };
     if (role === 'rejects') {
       // Rejects keep their commit's sequence number for good, and `replay` counts on the others staying as they are.
@@ -104,6 +107,18 @@ export function refuseRebuiltColumns(name: string, state: TableState, snapshots:
     const cause = `${lost.path} of ${name} was retyped or added again since, and would be empty in the earlier rows`;
     throw refusal(cause, 'roll back to a later snapshot, or use `varve clone --at`');
   }
+}
+
+/** The newest of a side table's ancestors, down to the first that came after the main table's `target`. */
+function laterThan(target: Snapshot, line: readonly Snapshot[]): Snapshot[] {
+  // Whatever the clocks say of another tool's commit, rows that the target had accepted must not go with it.
+  const paid = line.findIndex((snapshot) => isPayment(snapshot) && !isLater(snapshot, target));
+  const since = paid < 0 ? line : line.slice(0, paid);
+  return since.slice(0, since.findLastIndex((snapshot) => isLater(snapshot, target)) + 1);
+}
+
+function isPayment({ summary }: Snapshot): boolean {
+  return MAIN_SEQUENCE_KEY in summary && !(CHANGED_ROWS_KEY in summary);
 }
 
 function isLater(snapshot: Snapshot, target: Snapshot): boolean {
