@@ -58,7 +58,7 @@ async function tag(
 function drop(draft: Draft, name: string, force: boolean): void {
   const clone = cloneTagsOf(draft.base).find((each) => each.name === name);
   if (!clone) return dropTag(draft, name);
-  if (force) return dropCloneTag(draft, clone.tableUuid);
+  if (force) return dropCloneTag(draft, clone);
   throw new VarveError('config', `${name} keeps the files of the clone ${clone.address}`, {
     fix: 'if that table has been deleted, add --force',
   });

@@ -14,7 +14,7 @@ import { learnersOf, readLearned, writeLearned } from '../columns.ts';
 import type { Family } from '../family.ts';
 import type { Address } from '../outputs.ts';
 import { REJECTS_SPLIT_ID, writePosition } from '../stored-position.ts';
-import { addCloneTag, CLONED_SNAPSHOT_KEY, dropCloneTag } from './clone-tags.ts';
+import { addCloneTag, CLONED_SNAPSHOT_KEY } from './clone-tags.ts';
 import { CHANGE_KEY } from './marks.ts';
 import { positionsAt } from './positions.ts';
 
@@ -63,10 +63,9 @@ export async function cloneTable({ main: source, options }: Family, request: Clo
   refuseTaken(clone.state);
 
   // The tag comes first, so the source keeps the files from before the clone lists them.
-  await source.commit((draft) => {
-    dropCloneTag(draft, clone.state.uuid);
-    addCloneTag(draft, address, clone.state.uuid, snapshotAt(draft.base, String(snapshot.id)));
-  });
+  await source.commit((draft) =>
+    addCloneTag(draft, address, clone.state.uuid, snapshotAt(draft.base, String(snapshot.id))),
+  );
   const files = live.map(({ file }) => file);
   await clone.commit(async (draft) => {
     refuseTaken(draft.base);
