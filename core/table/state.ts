@@ -74,6 +74,10 @@ export class TableState {
     );
   }
 
+  isSameVersion(other: TableState): boolean {
+    return this.metadata['last-updated-ms'] === other.metadata['last-updated-ms'];
+  }
+
   get specs(): PartitionSpec[] {
     return this.metadata['partition-specs'].map(specFromJson);
   }

@@ -1,6 +1,6 @@
 import type { Field } from '../columns/types.ts';
 import type { PartitionTerm, SortTerm } from '../config/table-terms.ts';
-import { VarveError } from '../errors.ts';
+import { kindOf, VarveError } from '../errors.ts';
 import { retry } from '../retry.ts';
 import type { Runtime } from '../runtime.ts';
 import type { ObjectStore, S3Settings } from '../storage/store.ts';
@@ -156,6 +156,21 @@ export class Table {
       });
     }
     return this.#adopt(metadata, load);
+  }
+
+  /**
+   * Reads from the table as last loaded. A process that was frozen may find that upkeep has deleted that version's
+   * files since, and then it reads from the newest.
+   */
+  async readCurrent<Result>(read: (state: TableState) => Promise<Result>): Promise<Result> {
+    for (;;) {
+      const { state } = this;
+      try {
+        return await read(state);
+      } catch (error) {
+        if (kindOf(error) !== 'unreadable' || (await this.refresh()).isSameVersion(state)) throw error;
+      }
+    }
   }
 
   /** The data files of a snapshot, by default the current one. */

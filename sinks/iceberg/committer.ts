@@ -6,7 +6,7 @@ import type { CatchUp, ColumnPlan, SinkContext, SinkState, StoredColumns } from 
 import { unfitBloomColumns } from '../../core/table/bloom-columns.ts';
 import type { FolderKeeper } from '../../core/table/folder/folder.ts';
 import type { SinkTable, TableSink } from '../../core/table/table-sink.ts';
-import { Table, type Draft } from '../../core/table/table.ts';
+import { Table, type Draft, type TableState } from '../../core/table/table.ts';
 import { MINUTE_MS } from '../../core/units.ts';
 import { answerWriter } from './answer.ts';
 import { fitTable, storedColumns, writeLearned, type Terms } from './columns.ts';
@@ -57,9 +57,12 @@ export class IcebergSink implements TableSink {
   async load(): Promise<SinkState> {
     const main = await this.freshMain();
     if (!main) return { ...NO_COLUMNS, position: new Map(), hasRows: false };
-    const { pipelineName } = this.context;
-    const { state } = main;
     refuseIfView(main);
+    return main.readCurrent((state) => this.stateIn(main, state));
+  }
+
+  private async stateIn(main: Table, state: TableState): Promise<SinkState> {
+    const { pipelineName } = this.context;
     this.generation = generationOf(state);
     const stored = await readPosition(main, state.properties, pipelineName);
     return {
@@ -151,7 +154,7 @@ export class IcebergSink implements TableSink {
     // With no new records there is no commit to refuse, so this is how an idle pipeline hears of a rewind.
     if (!this.hasJustCommitted) await main.refresh();
     this.hasJustCommitted = false;
-    await sides.settle();
+    await main.readCurrent((state) => sides.settle(state));
     if (this.generation !== undefined) checkGeneration(main.state, this.generation);
     if (this.context.runtime.now() - this.repairedMs > REPAIR_EVERY_MS) await this.repair();
   }

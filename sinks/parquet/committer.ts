@@ -30,10 +30,11 @@ export class ParquetSink extends IcebergSink {
   /** This also finishes the swap of a `varve compact` that died, which causes no rebalance. */
   override async settle(): Promise<void> {
     await super.settle();
-    if (!this.main) return;
-    const { state } = this.main;
-    await this.#publisher.publish(this.main, state);
-    await this.#marker?.mark(this.main, state);
+    const { main } = this;
+    await main?.readCurrent(async (state) => {
+      await this.#publisher.publish(main, state);
+      await this.#marker?.mark(main, state);
+    });
   }
 
   override async tables(): Promise<SinkTable[]> {

@@ -52,7 +52,7 @@ export class Publisher implements FolderKeeper {
   /** The commit stands whatever happens here, so an outage is left to the next try. */
   async follow(table: Table): Promise<void> {
     try {
-      await this.publish(table, table.state);
+      await table.readCurrent((state) => this.publish(table, state));
     } catch (error) {
       if (kindOf(error) !== 'unavailable') throw error;
       this.isBehind = true;

@@ -3,8 +3,9 @@ import type { Runtime } from '../../runtime.ts';
 import { baseName, canonicalLocation, joinLocation, resolveLocation } from '../../storage/locations.ts';
 import type { ObjectStore } from '../../storage/store.ts';
 import type { TableMetadata } from '../metadata.ts';
-import { newStamp } from '../names.ts';
+import { namedAtMs, newStamp } from '../names.ts';
 import { booleanProperty, DELETE_OLD_METADATA, MOVED_TO } from '../properties.ts';
+import { TableState } from '../state.ts';
 import type { Catalog, Proposal, TableDescription } from './catalog.ts';
 import {
   encodeMetadata,
@@ -133,7 +134,12 @@ export class ServerlessCatalog implements Catalog {
     }
     if (this.#probed) return;
     const probe = `${this.#folder}_varve-probe-${newStamp(metadata['table-uuid'], this.#runtime)}`;
-    await probeConditionalCreate(this.#store, probe, this.name);
+    await probeConditionalCreate(this.#store, probe, this.name).catch(async (error: unknown) => {
+      const head = kindOf(error) === 'config' ? await this.loadEvenIfMoved() : undefined;
+      if (!head || namedAtMs(probe)! >= new TableState(head).sweepCutoffMs) throw error;
+      // This process stalled, and the store was right to let it create the file again.
+      throw new VarveError('unavailable', `upkeep may have deleted ${probe} while it was being used to try the store`);
+    });
     this.#probed = true;
   }
 

@@ -5,6 +5,7 @@ import type { Runtime } from '../../runtime.ts';
 import type { ObjectStore } from '../../storage/store.ts';
 import { SECOND_MS } from '../../units.ts';
 import type { Catalog } from '../catalogs/catalog.ts';
+import { liveCount } from '../manifests/manifest-list.ts';
 import type { ManifestStore } from '../manifests/manifest-store.ts';
 import type { TableMetadata } from '../metadata.ts';
 import type { TableState } from '../state.ts';
@@ -73,7 +74,7 @@ export async function runCommit<Result>(
       // A writer that was frozen may be reading files that upkeep has deleted since.
       const stale = head;
       if (kindOf(error) === 'unreadable') head = await patiently(target.refresh);
-      if (isSameVersion(head, stale)) throw error;
+      if (head.isSameVersion(stale)) throw error;
     });
     if (!attempt) continue;
     const { draft, result } = attempt;
@@ -99,23 +100,41 @@ export async function runCommit<Result>(
       return { result, changed: true, state: head };
     }
     if (outage) throw outage;
-    refusals = isSameVersion(head, draft.base) ? refusals + 1 : 0;
+    refusals = head.isSameVersion(draft.base) ? refusals + 1 : 0;
     onConflict?.();
   }
   throw new VarveError('unavailable', `${catalog.name} keeps refusing a commit, though nobody else has made one`);
 }
 
 /** Adds to the operation's changes what the catalog and the table's upkeep need. */
-async function complete(draft: Draft, writer: SnapshotWriter, { catalog, store }: CommitTarget): Promise<void> {
-  // Without a new snapshot, two such commits could both land, or one of them twice. Expiring twice does no harm.
-  const needsGuard = catalog.guardsOnlyMain && draft.updates.some(({ action }) => action !== 'remove-snapshots');
-  if (needsGuard && !draft.snapshotChange) draft.addSnapshot({ operation: 'append' });
+async function complete(
+  draft: Draft,
+  writer: SnapshotWriter,
+  { catalog, store, manifests }: CommitTarget,
+): Promise<void> {
+  if (catalog.guardsOnlyMain && !draft.snapshotChange && (await mustMoveMain(draft, manifests)))
+    draft.addSnapshot({ operation: 'append' });
   if (draft.snapshotChange) {
     await writer.write(draft, draft.snapshotChange);
     await expireInPassing(draft, store);
   } else if (draft.updates.length > 0) {
     leaveReceipt(draft);
   }
+}
+
+/**
+ * Unless `main` moves, two commits could both land, or one of them twice. Expiring twice does no harm, but a rollback
+ * that is on its way must not land once its files are let go. Other expiries are spared, or each would feed the next.
+ */
+async function mustMoveMain({ base, state, updates }: Draft, manifests: ManifestStore): Promise<boolean> {
+  if (updates.length === 0) return false;
+  if (updates.some(({ action }) => action !== 'remove-snapshots')) return true;
+  const current = new Set((await manifests.listOf(base.currentSnapshot)).manifests.map(({ location }) => location));
+  for (const expired of base.snapshots.filter(({ id }) => !state.snapshot(id)).reverse()) {
+    const list = await manifests.listOf(expired).catch(() => undefined);
+    if (!list || list.manifests.some((own) => liveCount(own) > 0 && !current.has(own.location))) return true;
+  }
+  return false;
 }
 
 function hasLanded(draft: Draft, head: TableState, tableName: string): boolean {
@@ -125,10 +144,6 @@ function hasLanded(draft: Draft, head: TableState, tableName: string): boolean {
     'unavailable',
     `cannot tell whether a commit to ${tableName} landed: its history has moved too far`,
   );
-}
-
-function isSameVersion(a: TableState, b: TableState): boolean {
-  return a.metadata['last-updated-ms'] === b.metadata['last-updated-ms'];
 }
 
 /** A few attempts' worth. It does not grow with each loss, which would hand every later race to the newcomers. */
