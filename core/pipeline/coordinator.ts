@@ -179,8 +179,10 @@ export class Coordinator implements Member {
     this.ending.abort();
     const kind = kindOf(error);
     if (kind !== 'fenced' && kind !== 'unavailable') throw error;
+    // What it had read is another replica's now, so a run that is stopping has nothing left to do.
+    if (kind === 'fenced' && signal.aborted) return;
     this.outage ??= { sinceMs: runtime.now(), failures: 0 };
-    if ((kind === 'unavailable' && signal.aborted) || this.patience.hasRunOut(this.outage.sinceMs)) throw error;
+    if (signal.aborted || this.patience.hasRunOut(this.outage.sinceMs)) throw error;
     emit({ type: 'lanesRewound', cause: messageOf(error) });
     await pause(runtime, backoffMs(runtime, ++this.outage.failures), signal);
   }

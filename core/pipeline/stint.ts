@@ -71,6 +71,8 @@ export class Stint {
     try {
       this.startLanes();
       while (this.active.size > 0) {
+        // The clock may have been set back.
+        this.nextSealMs = Math.min(this.nextSealMs, context.runtime.now() + sink.commitEveryMs);
         await this.alarm.wait(this.nextSealMs - context.runtime.now());
         const sealingMs = context.runtime.now();
         await this.sealDueLanes();
