@@ -1,20 +1,9 @@
 import { expect } from 'vitest';
-import { compactTable, mayRewrite } from '../../connectors/compaction/round.ts';
-import { Caps } from '../../connectors/compaction/caps.ts';
-import { REWRITE_MODULE_URL } from '../../connectors/compaction/execute/rewrite.ts';
-import { loadPolicy } from '../../connectors/compaction/load-policy.ts';
-import { withEnds } from '../../core/pipeline/ends.ts';
-import { openWorkers } from '../../core/pipeline/workers.ts';
 import { addTag } from '../../core/table/tags.ts';
-import { FILE_TASKS_URL } from '../../sinks/iceberg/changes/file-tasks.ts';
-import '../../sinks/iceberg/changes/retention.ts';
 import { rollBack } from '../../sinks/iceberg/changes/rollback.ts';
 import { editRows } from '../../sinks/iceberg/changes/rows.ts';
-import '../../sinks/iceberg/views/rebuild.ts';
-import { preload } from '../simulation/machine.ts';
+import { compactAll, runCommand } from '../simulation/commands.ts';
 import { World } from '../simulation/world.ts';
-
-await Promise.all([FILE_TASKS_URL, REWRITE_MODULE_URL].map(preload));
 
 export const P0 = 'events/0';
 export const VIEW = 's3://lake/by_n';
@@ -41,10 +30,7 @@ export class Lake extends World {
   async begin(use: (opened: any) => Promise<any>, { settings = this.settings, machine = this.newMachine() } = {}) {
     const { runtime } = machine;
     const pipeline = await this.pipelineOn(machine, settings, { group: false });
-    const done = withEnds(pipeline, { runtime }, async ({ sink, enumerator, context }: any) => {
-      const workers = openWorkers({ runtime, limits: pipeline.limits, inProcess: true });
-      return use({ family: await sink.family(), work: { workers }, enumerator, pipeline, context });
-    });
+    const done = runCommand(pipeline, { runtime }, use);
     done.catch(() => {});
     return { done };
   }
@@ -82,26 +68,4 @@ export class Lake extends World {
     const sorted = (rows) => rows.toSorted((a, b) => a.id.localeCompare(b.id));
     expect(sorted(await this.rows(VIEW))).toEqual(sorted((await this.rows()).filter(keeps).map(picked)));
   }
-}
-
-/** As `varve compact` does. */
-export async function compactAll(
-  { family, work, pipeline, context },
-  { full = true, maxBytes = undefined, ...upkeep }: any = {},
-) {
-  const { options } = pipeline.compaction;
-  const request = {
-    options,
-    policy: await loadPolicy(options, context),
-    caps: new Caps(context.runtime, { maxBytes }),
-    full,
-  };
-  const round = { ...context, ...work, limits: pipeline.limits, signal: new AbortController().signal };
-  const reports = [];
-  for (const target of await family.tables()) {
-    const compaction = mayRewrite(target) ? await compactTable(target, request, round) : undefined;
-    expect(compaction?.failures ?? []).toEqual([]);
-    reports.push({ ...compaction, ...(await target.runUpkeep({ ...work, ...upkeep })) });
-  }
-  return reports;
 }

@@ -7,8 +7,9 @@ import { RowEditor } from '../../sinks/iceberg/changes/editor.ts';
 import { editRows } from '../../sinks/iceberg/changes/rows.ts';
 import { replayRejects } from '../../sinks/iceberg/replay.ts';
 import { sortBy } from '../../core/config/table-terms.ts';
+import { compactAll } from '../simulation/commands.ts';
 import { TABLE } from '../simulation/world.ts';
-import { compactAll, Lake, P0, VIEW } from './lake.ts';
+import { Lake, P0, VIEW } from './lake.ts';
 
 const filesOf = async (lake: Lake) => (await (await lake.table())!.liveFiles()).map(({ file }) => file);
 const numbersOf = (rows) => rows.map(({ n }) => Number(n)).sort((a, b) => a - b);

@@ -27,6 +27,7 @@ export interface Partition {
 
 const SESSION_MS = 6000;
 const REBALANCE_MS = 10_000;
+const OPTIONS = z.strictObject({ start_from: z.enum(['earliest', 'latest']).default('earliest') });
 
 /** Topics, and one consumer group that rebalances as Kafka's does. */
 export class SimulatedBroker {
@@ -83,7 +84,7 @@ export class SimulatedBroker {
       type: 'simulated',
       description: 'Topics in memory.',
       bounded: false,
-      options: z.strictObject({ start_from: z.enum(['earliest', 'latest']).default('earliest') }),
+      options: OPTIONS,
       openEnumerator: async ({ start_from }) => {
         let joined: Member | undefined;
         const join = (member: Member) =>

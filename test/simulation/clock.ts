@@ -9,14 +9,16 @@ interface Timer {
 export class SimulatedClock {
   nowMs = Date.UTC(2026, 0, 1);
   /** Latest first, so that the next one is popped. */
-  private timers: Timer[] = [];
+  private readonly timers: Timer[] = [];
+  /** Resolves once all that a timer set going has run. */
+  settle: () => Promise<unknown> = setImmediate;
 
   /** Returns a function that cancels it. */
   after(ms: number, fire: () => void): () => void {
     const timer = { atMs: this.nowMs + Math.max(Math.ceil(ms), 0), fire };
     const place = this.timers.findLastIndex((other) => other.atMs > timer.atMs) + 1;
     this.timers.splice(place, 0, timer);
-    return () => void (this.timers = this.timers.filter((other) => other !== timer));
+    return () => void (this.timers.includes(timer) && this.timers.splice(this.timers.indexOf(timer), 1));
   }
 
   sleep(ms: number, signal?: AbortSignal): Promise<void> {
@@ -32,10 +34,11 @@ export class SimulatedClock {
   async step(): Promise<void> {
     const timer = this.timers.pop();
     if (timer) {
-      this.nowMs = timer.atMs;
+      // A test may have moved the time on, and then what fell due meanwhile is late.
+      this.nowMs = Math.max(this.nowMs, timer.atMs);
       timer.fire();
     }
-    await setImmediate();
+    await this.settle();
   }
 
   /** Passes time until the promise settles. */
@@ -43,7 +46,7 @@ export class SimulatedClock {
     const deadline = this.nowMs + limitMs;
     let settled = false;
     void promise.catch(() => {}).then(() => (settled = true));
-    await setImmediate();
+    await this.settle();
     while (!settled) {
       if (this.nowMs > deadline) throw new Error(`nothing came of it in ${limitMs} simulated ms`);
       await this.step();

@@ -1,20 +1,26 @@
+import { execFile } from 'node:child_process';
+import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
-import { simulate } from './simulate.ts';
 
-const SEEDS = Array.from({ length: 30 }, (_, index) => index + 1);
-const totals: Record<string, number> = {};
+const SCRIPT = fileURLToPath(new URL('../../scripts/simulate.ts', import.meta.url));
+const QUICK_BATCH = 150;
 
-test.each(SEEDS)('every record is stored once despite crashes, freezes and lost replies (seed %i)', async (seed) => {
-  const { faults } = await simulate(seed);
-  expect(faults.crashes + faults.freezes + faults.loseReply).toBeGreaterThan(0);
-  for (const [kind, count] of Object.entries(faults)) totals[kind] = (totals[kind] ?? 0) + count;
-});
+/** In a process of its own, since vitest's imports wait for the event loop, which a seed never gives a turn. */
+async function simulate(...args) {
+  const { promise, resolve } = Promise.withResolvers<string[]>();
+  execFile(process.execPath, [SCRIPT, '--json', ...args.map(String)], (_error, ...output) => resolve(output));
+  const [stdout, stderr] = await promise;
+  expect(stdout, stderr).not.toBe('');
+  return { ...JSON.parse(stdout), stderr };
+}
 
-test('those seeds met every kind of fault', () => {
-  expect(Object.entries(totals).filter(([, count]) => count === 0)).toEqual([]);
-  expect(totals.crashes).toBeGreaterThan(SEEDS.length);
-});
+test('a quick batch of seeds meets every fault and operation, breaks no guarantee, and replays exactly', async () => {
+  const { violations, totals, traceHashes } = await simulate('--seeds', QUICK_BATCH);
+  expect(violations).toEqual([]);
+  expect(Object.keys(totals).filter((name) => totals[name] === 0)).toEqual([]);
+  expect(new Set(Object.values(traceHashes)).size).toBe(QUICK_BATCH);
 
-test('a seed replays exactly', async () => {
-  expect(await simulate(7)).toEqual(await simulate(7));
+  const backwards = Array.from({ length: 15 }, (_, index) => QUICK_BATCH - 10 * index);
+  const replayed = await simulate(...backwards);
+  expect(replayed.traceHashes).toEqual(Object.fromEntries(backwards.map((seed) => [seed, traceHashes[seed]])));
 });

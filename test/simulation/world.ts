@@ -5,6 +5,7 @@ import { loadPipeline } from '../../core/config/load.ts';
 import { entryOf } from '../../core/config/registry.ts';
 import { VarveError } from '../../core/errors.ts';
 import type { PipelineEvent } from '../../core/pipeline/events.ts';
+import type { Pipeline } from '../../core/pipeline/pipeline.ts';
 import { runPipeline } from '../../core/pipeline/run.ts';
 import { DataFileReader } from '../../core/table/data-file-reader.ts';
 import { Table } from '../../core/table/table.ts';
@@ -18,6 +19,8 @@ import { Machine } from './machine.ts';
 
 export const TABLE = 's3://lake/events';
 const DAY_MS = 86_400_000;
+/** By their files. Loading one costs as much as several commits. */
+const PIPELINES = new Map<string, Pipeline>();
 
 /** The real engine and sink, on a simulated clock, broker and store. The same seed gives the same run. */
 export class World {
@@ -51,6 +54,7 @@ export class World {
   }
 
   async pipelineOn(machine: Machine, settings = this.settings, { group = true } = {}) {
+    const place = settings.sink?.type === 'parquet' ? { path: TABLE } : { table: TABLE };
     const file = {
       name: 'events',
       schema: { id: 'string', ts: 'timestamp(ms)' },
@@ -58,11 +62,14 @@ export class World {
       limits: { threads: 2, spill_dir: '/spill' },
       ...settings,
       source: { type: 'simulated', ...settings.source },
-      sink: { table: TABLE, partition_by: ['day(ts)'], sort_by: ['ts'], commit_every: '2s', ...settings.sink },
+      sink: { ...place, partition_by: ['day(ts)'], sort_by: ['ts'], commit_every: '2s', ...settings.sink },
     };
-    return loadPipeline(file, {
-      components: [...builtInComponents, entryOf(this.broker.sourceFor(machine, { group }))],
-    });
+    const definition = this.broker.sourceFor(machine, { group });
+    const key = JSON.stringify(file);
+    const pipeline =
+      PIPELINES.get(key) ?? (await loadPipeline(file, { components: [...builtInComponents, entryOf(definition)] }));
+    PIPELINES.set(key, pipeline);
+    return { ...pipeline, source: { ...pipeline.source, definition } } as Pipeline;
   }
 
   newMachine({ faults = this.faults, skewMs = 0 } = {}): Machine {

@@ -8,7 +8,8 @@ export function memoryStore(clock: Pick<Runtime, 'now'> = { now: () => 0 }): Obj
   // By folder, so that a listing does not look at every object.
   const folders = new Map<string, Map<string, { bytes: Uint8Array; modifiedMs: number }>>();
   const unfinished = new Set<{ location: string }>();
-  const folderOf = (location: string) => canonicalLocation(location).replace(/[^/]*$/, '');
+  const withoutName = (location: string) => location.slice(0, location.lastIndexOf('/') + 1);
+  const folderOf = (location: string) => withoutName(canonicalLocation(location));
   const find = (location: string) => folders.get(folderOf(location))?.get(baseName(location));
   const save = (location: string, bytes: Uint8Array) => {
     const folder = folders.get(folderOf(location)) ?? new Map();
@@ -49,10 +50,11 @@ export function memoryStore(clock: Pick<Runtime, 'now'> = { now: () => 0 }): Obj
     },
     async *list(prefix) {
       const start = canonicalLocation(prefix);
+      const startFolder = withoutName(start);
       const found = [];
       for (const [folder, objects] of folders) {
-        if (!folder.startsWith(start) && folder !== folderOf(prefix)) continue;
-        const spelledFolder = folder.startsWith(start) ? spell(folder, prefix) : prefix.replace(/[^/]*$/, '');
+        if (!folder.startsWith(start) && folder !== startFolder) continue;
+        const spelledFolder = folder.startsWith(start) ? spell(folder, prefix) : withoutName(prefix);
         const nameStart = start.slice(folder.length);
         for (const [name, { bytes, modifiedMs }] of objects) {
           if (name.startsWith(nameStart))
@@ -82,34 +84,36 @@ export interface Faults {
   loseReply?: number;
   /** A write throws, and lands up to `lateMs` afterwards. */
   landLate?: number;
+  /** Any call is carried out, and its reply takes up to `lateMs`, by when it may be out of date. */
+  replyLate?: number;
   lateMs?: number;
   /** Every call first waits up to this long, which shuffles concurrent callers. */
   latencyMs?: number;
 }
 
 export interface FaultyStore extends ObjectStore {
-  readonly injected: { failBefore: number; loseReply: number; landLate: number };
+  readonly injected: { failBefore: number; loseReply: number; landLate: number; replyLate: number };
 }
 
-export function withFaults(
-  store: ObjectStore,
-  runtime: Pick<Runtime, 'random' | 'sleep'>,
-  faults: Faults,
-): FaultyStore {
-  const injected = { failBefore: 0, loseReply: 0, landLate: 0 };
-  const strikes = (fault: keyof typeof injected) => runtime.random() < (faults[fault] ?? 0) && ++injected[fault] > 0;
+/** The way to one service. Send what only reads through `call`, and the rest through `write`. */
+export function faultyLink(runtime: Pick<Runtime, 'random' | 'sleep'>, faults: Faults) {
+  const injected = { failBefore: 0, loseReply: 0, landLate: 0, replyLate: 0 };
+  const strikes = (fault: keyof typeof injected) =>
+    Boolean(faults[fault]) && runtime.random() < faults[fault]! && ++injected[fault] > 0;
+  const longWait = () => runtime.sleep(runtime.random() * (faults.lateMs ?? 5000));
 
   async function call<T>(action: () => Promise<T>): Promise<T> {
     if (faults.latencyMs) await runtime.sleep(runtime.random() * faults.latencyMs);
     if (strikes('failBefore')) throw new VarveError('unavailable', 'injected: the request failed');
-    return action();
+    const reply = await action();
+    if (strikes('replyLate')) await longWait();
+    return reply;
   }
 
   function write<T>(action: () => Promise<T>, { resends = false } = {}): Promise<T> {
     return call(async () => {
       if (strikes('landLate')) {
-        runtime
-          .sleep(runtime.random() * (faults.lateMs ?? 5000))
+        longWait()
           .then(action)
           .catch(() => {});
         throw new VarveError('unavailable', 'injected: the request timed out');
@@ -121,6 +125,15 @@ export function withFaults(
     });
   }
 
+  return { injected, call, write };
+}
+
+export function withFaults(
+  store: ObjectStore,
+  runtime: Pick<Runtime, 'random' | 'sleep'>,
+  faults: Faults,
+): FaultyStore {
+  const { injected, call, write } = faultyLink(runtime, faults);
   return {
     injected,
     read: (location, range) => call(() => store.read(location, range)),

@@ -217,7 +217,7 @@ describe.each(['an append', 'a change of properties'])('%s whose outcome is unkn
 
 test.each([1, 2, 3, 4, 5, 6])('racing writers on a faulty store each commit exactly once (seed %i)', async (seed) => {
   const world = tableWorld(seed);
-  const faults = { failBefore: 0.03, loseReply: 0.05, landLate: 0.05, latencyMs: 40 };
+  const faults = { failBefore: 0.03, loseReply: 0.05, landLate: 0.05, replyLate: 0.01, latencyMs: 40 };
   const view = withFaults(world.store, world.runtime, faults);
   const properties = { ...FEW_VERSIONS, 'commit.manifest.min-count-to-merge': '5' };
   const write = async () => {
