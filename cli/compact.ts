@@ -8,6 +8,7 @@ import { bytesOf } from '../connectors/compaction/plan/measures.ts';
 import { labelOf } from '../connectors/compaction/plan/partitions.ts';
 import { compactTable, mayRewrite, type RoundRequest } from '../connectors/compaction/round.ts';
 import type { Shard } from '../connectors/compaction/scope.ts';
+import { prepareWorkers } from '../connectors/compaction/task.ts';
 import { parseByteSize, parseDuration } from '../core/config/options.ts';
 import { errorFromData, VarveError } from '../core/errors.ts';
 import { openWorkers } from '../core/pipeline/workers.ts';
@@ -73,6 +74,7 @@ export async function compactTables(
   const { limits } = opened.pipeline;
   // The threads start while this one plans.
   const workers = openWorkers({ runtime, limits });
+  prepareWorkers(workers, opened.tables[0]);
   try {
     const request = await requestOf(opened, flags);
     const rounds: TableRound[] = [];

@@ -26,6 +26,12 @@ export interface TaskRun {
   onProgress(share: number): void;
 }
 
+/** Gets every thread ready, without waiting. What fails here fails again in a task, which reports it. */
+export function prepareWorkers(workers: RoundContext['workers'], { table }: SinkTable): void {
+  const call = { moduleUrl: REWRITE_MODULE_URL, exportName: 'prepareToRewrite', input: table.layout().dataLocation };
+  for (let thread = 0; thread < workers.count; thread++) workers.run(call).catch(() => {});
+}
+
 /** Rewrites a task's files and commits the result, all or nothing. Throws `fenced` if the table moved under it. */
 export async function runTask(run: TaskRun, context: RoundContext): Promise<DataFile[]> {
   const { target, survey, task } = run;

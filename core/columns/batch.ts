@@ -38,6 +38,12 @@ export interface ByteEntries {
   bytes: Uint8Array;
   /** A hint that the batches to come will share these entries, as those of a Parquet chunk do. */
   isDictionary?: boolean;
+  shared?: SharedEntries;
+}
+
+/** Entries that only grow, and that their owner keeps in memory. A code into any version holds for the latest. */
+export interface SharedEntries {
+  readonly latest: ByteEntries;
 }
 
 /**

@@ -1,4 +1,4 @@
-import { viewOf, type ByteEntries, type BytesColumn } from './batch.ts';
+import { viewOf, type ByteEntries, type BytesColumn, type SharedEntries } from './batch.ts';
 import { ColumnBuffer, copyShifted } from './buffer-base.ts';
 import { copyBytes } from './copy.ts';
 import { grown } from './grow.ts';
@@ -18,6 +18,8 @@ export class BytesBuffer extends ColumnBuffer {
   private lastSource: WeakRef<ByteEntries> | undefined;
   /** Where the last source's entries start here, if all of them were copied. */
   private lastFirstCode: number | undefined;
+  /** While all rows point into these, the buffer holds their codes and no entries. */
+  private shared: SharedEntries | undefined;
 
   override reserveTimes(factor: number): void {
     super.reserveTimes(factor);
@@ -30,6 +32,20 @@ export class BytesBuffer extends ColumnBuffer {
   }
 
   protected appendValues(column: BytesColumn, start: number, end: number): void {
+    const { shared } = column.entries;
+    if (this.length === 0) this.shared = shared;
+    if (shared && shared === this.shared) return this.codes.set(column.codes.subarray(start, end), this.length);
+    if (this.shared) this.stopSharing();
+    this.appendWithEntries(column, start, end);
+  }
+
+  private stopSharing(): void {
+    const rows = this.view() as BytesColumn;
+    this.shared = undefined;
+    this.appendUsedEntries({ ...rows, codes: rows.codes.slice() }, 0, this.length, 0);
+  }
+
+  private appendWithEntries(column: BytesColumn, start: number, end: number): void {
     const { codes, entries } = column;
     const isRepeat = entries === this.lastSource?.deref();
     if (!isRepeat) {
@@ -39,7 +55,7 @@ export class BytesBuffer extends ColumnBuffer {
     // With far more entries than rows, many are sure to be unused, as after a filter or in a slice.
     const mostEntries = (end - start) * (isRepeat ? MAX_DICTIONARY_ENTRIES_PER_ROW : MAX_ENTRIES_PER_ROW);
     if (entries.offsets.length - 1 <= mostEntries) this.lastFirstCode ??= this.appendAllEntries(entries);
-    if (this.lastFirstCode === undefined) this.appendUsedEntries(column, start, end);
+    if (this.lastFirstCode === undefined) this.appendUsedEntries(column, start, end, this.length);
     else copyShifted(codes, start, end, this.codes, this.length, this.lastFirstCode);
   }
 
@@ -55,14 +71,19 @@ export class BytesBuffer extends ColumnBuffer {
     return entryCount;
   }
 
-  private appendUsedEntries({ codes, entries, validity }: BytesColumn, start: number, end: number): void {
+  private appendUsedEntries(
+    { codes, entries, validity }: BytesColumn,
+    start: number,
+    end: number,
+    firstRow: number,
+  ): void {
     const { offsets } = entries;
     const source = viewOf(entries.bytes);
     let target = viewOf(this.bytes);
     // Remembers recent entries by their low bits, so that most repeats are still held once.
     const mask = (1 << Math.min(32 - Math.clz32(end - start), MAX_RECENT_BITS)) - 1;
     const recentRows = new Int32Array(mask + 1).fill(-1);
-    const shift = this.length - start;
+    const shift = firstRow - start;
     for (let row = start; row < end; row++) {
       if (validity && !validity[row]) continue;
       const code = codes[row];
@@ -84,6 +105,7 @@ export class BytesBuffer extends ColumnBuffer {
   protected keepValues(rows: Int32Array, validity: Uint8Array | undefined): void {
     const { codes, offsets } = this;
     this.lastFirstCode = undefined;
+    if (this.shared) return takeNumbers(codes, rows, codes);
     const newCodes = new Int32Array(rows.length > 0 ? this.entryCount : 0);
     for (let index = 0; index < rows.length; index++) {
       if (!validity || validity[rows[index]]) newCodes[codes[rows[index]]] = 1;
@@ -103,7 +125,7 @@ export class BytesBuffer extends ColumnBuffer {
 
   protected viewValues(validity: Uint8Array | undefined): BytesColumn {
     const offsets = this.offsets.subarray(0, this.entryCount + 1);
-    const entries = { offsets, bytes: this.bytes.subarray(0, offsets[this.entryCount]) };
+    const entries = this.shared?.latest ?? { offsets, bytes: this.bytes.subarray(0, offsets[this.entryCount]) };
     return { layout: 'bytes', validity, codes: this.codes.subarray(0, this.length), entries };
   }
 

@@ -7,6 +7,7 @@ import {
   type NumberColumn,
   type NumberLayout,
 } from './batch.ts';
+import { FRESH_ROOM } from './room.ts';
 
 /** The given rows, in the given order. Byte entries are shared, not copied. */
 export function takeBatch(batch: ColumnBatch, rows: Int32Array): ColumnBatch {
@@ -18,26 +19,26 @@ export function takeBatch(batch: ColumnBatch, rows: Int32Array): ColumnBatch {
   };
 }
 
-export function takeColumn(column: Column, rows: Int32Array): Column {
+export function takeColumn(column: Column, rows: Int32Array, room = FRESH_ROOM): Column {
   const { length } = rows;
-  const validity = column.validity && takeBytes(column.validity, rows, new Uint8Array(length));
+  const validity = column.validity && takeBytes(column.validity, rows, room.take(Uint8Array, length));
   switch (column.layout) {
     case 'bytes':
       return {
         layout: 'bytes',
         validity,
-        codes: takeWords(column.codes, rows, new Int32Array(length)),
+        codes: takeWords(column.codes, rows, room.take(Int32Array, length)),
         entries: column.entries,
       };
     case 'struct':
-      return { layout: 'struct', validity, children: column.children.map((child) => takeColumn(child, rows)) };
+      return { layout: 'struct', validity, children: column.children.map((child) => takeColumn(child, rows, room)) };
     case 'list': {
       const { offsets, elementRows } = takeOffsets(column.offsets, rows);
-      return { layout: 'list', validity, offsets, elements: takeColumn(column.elements, elementRows) };
+      return { layout: 'list', validity, offsets, elements: takeColumn(column.elements, elementRows, room) };
     }
     default: {
-      const values = new NUMBER_ARRAYS[column.layout](length);
-      takeNumbers(column.values, rows, values);
+      const values = room.take(NUMBER_ARRAYS[column.layout] as Float64ArrayConstructor, length);
+      takeNumbers(column.values as Float64Array, rows, values);
       return { layout: column.layout, validity, values } as NumberColumn;
     }
   }

@@ -25,3 +25,8 @@ export function routedStore(storeOf: (location: string) => ObjectStore): ObjectS
     abortUploads: async (prefix, isDead) => storeOf(prefix).abortUploads(prefix, isDead),
   };
 }
+
+/** The S3 client takes a while to load, and otherwise does so at the first request. */
+export async function preloadStoreFor(location: string): Promise<void> {
+  if (parseLocation(location).kind === 's3') await import('@aws-sdk/client-s3');
+}

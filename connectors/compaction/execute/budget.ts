@@ -12,6 +12,12 @@ export interface Budget {
   /** For the keys of equality deletes, before any rows are read. */
   deleteBytes: number;
   footerBytes: number;
+  /** For the string dictionaries that inputs share. */
+  dictionaryBytes: number;
+  /** Spilled rows are read back in blocks of this size. */
+  blockBytes: number;
+  /** Row groups are copied to disk in pieces of at least this size. */
+  downloadBytes: number;
   /** How much a merge sorts at a time. */
   gatherBytes: number;
   /** The row groups to write, as stored. */
@@ -19,8 +25,10 @@ export interface Budget {
 }
 
 /** Below this, requests and batches are so small that a second pass over the rows is cheaper. */
-const MIN_STREAM_BYTES = MiB;
+export const MIN_STREAM_BYTES = 1.25 * MiB;
+const BATCH_SHARE = 1 / 3;
 const MAX_BATCH_BYTES = 4 * MiB;
+const MAX_DOWNLOAD_BYTES = 2 * MiB;
 const MAX_FETCH_BYTES = 16 * MiB;
 /** A window that is used up lies as garbage until a full collection, so windows take about twice this. */
 const WINDOW_SHARE = 0.25;
@@ -31,14 +39,18 @@ const WRITER_BYTES_PER_ROW_GROUP_BYTE = 2.5;
 export function budgetOf(memoryBytes: number, settings: FileSettings): Budget {
   const rowGroupBytes = Math.min(settings.rowGroupBytes, Math.ceil(memoryBytes * 0.2));
   const footerBytes = memoryBytes * 0.05;
+  const dictionaryBytes = memoryBytes * 0.03;
   const gatherBytes = Math.min(memoryBytes * 0.03, MAX_GATHER_BYTES);
   const writerBytes = rowGroupBytes * WRITER_BYTES_PER_ROW_GROUP_BYTE;
-  const readBytes = memoryBytes - writerBytes - footerBytes - 2 * gatherBytes;
+  const readBytes = memoryBytes - writerBytes - footerBytes - dictionaryBytes - 2 * gatherBytes;
   return {
     readBytes,
+    downloadBytes: Math.min(readBytes / 32, MAX_DOWNLOAD_BYTES),
     sortBytes: memoryBytes * 0.4,
     deleteBytes: memoryBytes / 4,
     footerBytes,
+    dictionaryBytes,
+    blockBytes: Math.min(MIN_STREAM_BYTES, readBytes) * BATCH_SHARE,
     gatherBytes,
     rowGroupBytes,
   };
@@ -56,7 +68,7 @@ export function readSizesFor(inputs: readonly (readonly Rows[])[], readBytes: nu
     Math.min(MIN_STREAM_BYTES, readBytes),
   );
   return {
-    batchBytes: Math.min(spareBytes / 8, MAX_BATCH_BYTES),
+    batchBytes: Math.min(spareBytes * BATCH_SHARE, MAX_BATCH_BYTES),
     fetchBytes: Math.min(spareBytes * WINDOW_SHARE, MAX_FETCH_BYTES),
   };
 }

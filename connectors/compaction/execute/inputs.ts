@@ -1,17 +1,16 @@
 import type { ColumnBatch } from '../../../core/columns/batch.ts';
 import { takeBatch } from '../../../core/columns/take.ts';
 import { heldBytesOf } from '../../../core/parquet/read/memory.ts';
-import { chunkRange, type RowRange } from '../../../core/parquet/read/row-group.ts';
+import { storedBytesOf } from '../../../core/parquet/read/row-group.ts';
 import { DataFileReader, type TableFiles } from '../../../core/table/data-file-reader.ts';
 import type { DeletedRows } from '../../../core/table/deleted-rows.ts';
 import type { FooterMetadata } from '../../../core/table/footer-metadata.ts';
 import type { DataFile } from '../../../core/table/layout.ts';
-import { sumOf } from '../../../core/sum.ts';
 import { KiB } from '../../../core/units.ts';
 import { isWorthCopying } from './copying.ts';
 import type { Job } from './job.ts';
 import type { ReadSizes, Rows, Run } from './runs.ts';
-import type { Reading, Stager } from './staging.ts';
+import type { Stager } from './staging.ts';
 import { surveyRowGroup, type Survey } from './survey.ts';
 
 /** What a file holds of the task's rows. */
@@ -32,12 +31,12 @@ const TAIL_BYTES = 64 * KiB;
 export class Inputs {
   private readonly job: Job;
   private readonly table: TableFiles;
-  private readonly stager: Stager | undefined;
+  private readonly stager: Stager;
   private footerBytesLeft: number;
   /** A file's row groups are mostly read one after another. */
   private latest: DataFileReader | undefined;
 
-  constructor(job: Job, table: TableFiles, stager?: Stager) {
+  constructor(job: Job, table: TableFiles, stager: Stager) {
     this.job = job;
     this.table = table;
     this.stager = stager;
@@ -54,9 +53,9 @@ export class Inputs {
       found.rowsDeleted += survey.deletedCount;
       const rowCount = survey.rowCount - survey.deletedCount;
       if (rowCount === 0) continue;
-      const sizeBytes = sumOf(group.columns, (chunk) => chunk.meta_data?.total_compressed_size ?? 0);
+      const sizeBytes = storedBytesOf(group);
       const { read, readEncoded } = this.readers(open, index, survey, deleted);
-      const rows: Rows = { rowCount, sizeBytes, heldBytes: heldBytesOf(group), read };
+      const rows: Rows = { rowCount, sizeBytes, heldBytes: heldBytesOf(group, survey.rows.start), read };
       const mayCopy = rowCount === group.num_rows && isWorthCopying(this.job, reader.parquet, group, sizeBytes);
       if (survey.ends) found.runs.push({ ...rows, ...survey.ends, readEncoded: mayCopy ? readEncoded : undefined });
       else found.unsorted.push(rows);
@@ -86,39 +85,21 @@ export class Inputs {
     deleted: DeletedRows | undefined,
   ): Required<Pick<Run, 'read' | 'readEncoded'>> {
     const { job, stager } = this;
-    const { layout, order } = job;
+    const { layout, order, dictionaries } = job;
     const hasStrays = rowCount < rows.end - rows.start;
     return {
       readEncoded: async () => (await open()).parquet.readEncoded(index),
       async *read(sizes: ReadSizes): AsyncGenerator<ColumnBatch> {
         const reader = await open();
-        const release = await stager?.stage(readingOf(reader, index, rows, sizes));
-        for await (const stored of reader.readRowGroup(index, layout.fields, { ...sizes, rows, deleted })) {
+        const { parquet } = reader;
+        const copy = await stager.stage({ parquet, group: parquet.footer.row_groups[index], rows, ...sizes });
+        const options = { ...sizes, rows, deleted, dictionaries, copy, reusesMemory: true };
+        for await (const stored of reader.readRowGroup(index, layout.fields, options)) {
           const batch = hasStrays ? takeBatch(stored, order.rowsInRange(stored)) : stored;
           if (batch.length > 0) yield batch;
         }
-        await release?.();
+        if (copy) await stager.release(copy);
       },
     };
   }
-}
-
-function readingOf(
-  { file, parquet }: DataFileReader,
-  index: number,
-  rows: RowRange,
-  { fetchBytes }: ReadSizes,
-): Reading {
-  const group = parquet.footer.row_groups[index];
-  const chunks = group.columns.flatMap(({ meta_data: meta }) => (meta ? [chunkRange(meta)] : []));
-  const range = chunks.reduce((all, { start, end }) => ({
-    start: Math.min(all.start, start),
-    end: Math.max(all.end, end),
-  }));
-  const sizeBytes = range.end - range.start;
-  // Without an index, the pages before the first row are fetched too.
-  const firstRow = group.columns[0].offset_index_offset ? rows.start : 0;
-  const windowCount = (sizeBytes * (rows.end - firstRow)) / group.num_rows / fetchBytes;
-  const requestCount = windowCount <= 1 ? 1 : windowCount * chunks.length;
-  return { location: file.location, range, requestCount, fetchBytes };
 }

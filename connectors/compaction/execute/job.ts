@@ -1,3 +1,4 @@
+import type { DictionaryPool } from '../../../core/parquet/read/dictionary-pool.ts';
 import type { Runtime } from '../../../core/runtime.ts';
 import type { FileSettings, PartitionValues, TableLayout } from '../../../core/table/layout.ts';
 import type { Budget } from './budget.ts';
@@ -12,6 +13,7 @@ export interface Job {
   partition: PartitionValues | undefined;
   order: MergeOrder;
   budget: Budget;
+  dictionaries: DictionaryPool;
   /** Call it between batches. It lets requests move on, and throws once the task is to stop. */
   pause(): Promise<void>;
 }

@@ -1,15 +1,13 @@
 import { sumOf } from '../../../core/sum.ts';
-import { MiB } from '../../../core/units.ts';
-import { leastBytesFor, readSizesFor } from './budget.ts';
+import { leastBytesFor, MIN_STREAM_BYTES, readSizesFor } from './budget.ts';
 import type { Merger } from './merge.ts';
 import { readInTurn, type Chain, type OrderedRows } from './runs.ts';
 import type { Spiller } from './spill.ts';
 
 /** Each step of a merge looks at every input. */
 const MAX_FAN_IN = 128;
-const SPILLED_CHAIN_BYTES = 2 * MiB;
 
-/** Merges any number of chains. While they are too many to open at once, the smallest are merged to disk first. */
+/** Merges any number of chains. While they are too many to open at once, some go to disk first. */
 export async function* mergeChains(
   chains: readonly Chain[],
   readBytes: number,
@@ -32,15 +30,26 @@ function earlyPassOf(chains: readonly Chain[], readBytes: number): Chain[] | und
   const fits = (count: number, bytes: number): boolean => count <= 2 || (count <= MAX_FAN_IN && bytes <= readBytes);
   const allBytes = sumOf(chains, leastBytesFor);
   if (fits(chains.length, allBytes)) return undefined;
-  const rowCountOf = (chain: Chain): number => sumOf(chain, (run) => run.rowCount);
+  // Spilled rows hold no pages or dictionaries. Where that makes room enough, nothing needs to be merged twice.
+  if (fits(chains.length, chains.length * MIN_STREAM_BYTES)) {
+    return chains.toSorted((a, b) => bytesSavedPerRow(b) - bytesSavedPerRow(a)).slice(0, 1);
+  }
   const chosen: Chain[] = [];
   let chosenBytes = 0;
   for (const chain of chains.toSorted((a, b) => rowCountOf(a) - rowCountOf(b))) {
     if (!fits(chosen.length + 1, chosenBytes + leastBytesFor(chain))) break;
     chosen.push(chain);
     chosenBytes += leastBytesFor(chain);
-    const restFits = fits(chains.length - chosen.length + 1, allBytes - chosenBytes + SPILLED_CHAIN_BYTES);
+    const restFits = fits(chains.length - chosen.length + 1, allBytes - chosenBytes + MIN_STREAM_BYTES);
     if (chosen.length > 1 && restFits) break;
   }
   return chosen;
+}
+
+function bytesSavedPerRow(chain: Chain): number {
+  return (leastBytesFor(chain) - MIN_STREAM_BYTES) / rowCountOf(chain);
+}
+
+function rowCountOf(chain: Chain): number {
+  return sumOf(chain, (run) => run.rowCount);
 }

@@ -1,5 +1,8 @@
 import PQueue from 'p-queue';
 import { VarveError } from '../../../core/errors.ts';
+import { DictionaryPool } from '../../../core/parquet/read/dictionary-pool.ts';
+import { preloadStoreFor } from '../../../core/storage/open.ts';
+import type { ObjectStore } from '../../../core/storage/store.ts';
 import { sumOf } from '../../../core/sum.ts';
 import type { Task, TaskContext } from '../../../core/pipeline/compaction.ts';
 import type { TableFiles } from '../../../core/table/data-file-reader.ts';
@@ -28,14 +31,17 @@ export const REWRITE_MODULE_URL = import.meta.url;
 const SURVEY_BYTES_PER_FILE = 24 * MiB;
 const MAX_SURVEYS_AT_ONCE = 8;
 
+/** Lets a thread load this module, and the client for a table's store, while it has nothing else to do. */
+export const prepareToRewrite: Task<string, void> = (tableLocation) => preloadStoreFor(tableLocation);
+
 /** Rewrites data files as one sorted run, in fixed memory. It commits nothing, and if it fails it leaves nothing. */
 export const rewriteFiles: Task<RewriteInput, RewriteOutput> = async (input, context) => {
   const job = jobOf(input, context);
   const { runtime, layout, settings, partition, budget } = job;
   const store = folderStore(runtime.store(input.s3), () => layout.folder);
   const folder = new SpillFolder(job, store, input.spill);
-  const stager = new Stager(store, folder, job.pause);
-  const found = await surveyFiles(job, stager, input);
+  const stager = new Stager(job, folder);
+  const found = await surveyFiles(job, store, stager, input);
   const rowsRead = sumOf(found, (rows) => rows.rowsRead);
   const rowsDeleted = sumOf(found, (rows) => rows.rowsDeleted);
   const footers = found.filter((rows) => rows.rowsRead > 0).map((rows) => rows.metadata);
@@ -101,6 +107,7 @@ function jobOf(input: RewriteInput, { runtime, memoryBytes, signal }: TaskContex
     layout,
     partition,
     budget,
+    dictionaries: new DictionaryPool(budget.dictionaryBytes),
     settings: { ...input.settings, rowGroupBytes: budget.rowGroupBytes },
     order: new MergeOrder(layout, partition !== undefined, range),
     async pause() {
@@ -116,8 +123,13 @@ function sharedPartitionOf({ layout: { spec }, files }: RewriteInput): Partition
   return keys.size === 1 && !keys.has(undefined) ? files[0].file.partition : undefined;
 }
 
-async function surveyFiles(job: Job, stager: Stager, { files, specs, nameMapping }: RewriteInput): Promise<FileRows[]> {
-  const table: TableFiles = { store: stager.store, specs, nameMapping };
+async function surveyFiles(
+  job: Job,
+  store: ObjectStore,
+  stager: Stager,
+  { files, specs, nameMapping }: RewriteInput,
+): Promise<FileRows[]> {
+  const table: TableFiles = { store, specs, nameMapping };
   const deleted = await findDeletedRows(table, files, job.budget.deleteBytes);
   const inputs = new Inputs(job, table, stager);
   const concurrency = Math.min(Math.ceil(job.budget.readBytes / SURVEY_BYTES_PER_FILE), MAX_SURVEYS_AT_ONCE);

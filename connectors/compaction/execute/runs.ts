@@ -10,6 +10,7 @@ export interface Rows {
   sizeBytes: number;
   /** What reading them keeps in memory whatever the sizes asked for: pages and dictionaries. */
   heldBytes: number;
+  /** Each batch holds until the next is asked for. */
   read(sizes: ReadSizes): AsyncGenerator<ColumnBatch>;
 }
 

@@ -1,6 +1,6 @@
 import { VarveError } from '../../../core/errors.ts';
 import { joinLocation } from '../../../core/storage/locations.ts';
-import type { ObjectStore } from '../../../core/storage/store.ts';
+import type { ByteRange, ObjectStore } from '../../../core/storage/store.ts';
 import { sumOf } from '../../../core/sum.ts';
 import type { TableLayout } from '../../../core/table/layout.ts';
 import { namedAtMs, newDataFileLocation } from '../../../core/table/names.ts';
@@ -54,6 +54,12 @@ export class SpillFolder {
     throw new VarveError('denied', cause, { fix: 'raise limits.spill_size' });
   }
 
+  async read(location: string, range: ByteRange): Promise<Uint8Array> {
+    const bytes = await this.store.read(location, range);
+    if (bytes?.length !== range.end - range.start) throw spillDamaged();
+    return bytes;
+  }
+
   async remove(location: string): Promise<void> {
     await this.store.delete([location]);
     this.sizes.delete(location);
@@ -77,4 +83,11 @@ export class SpillFolder {
     await this.store.delete(found.filter(isStale));
     await this.store.abortUploads(prefix, isStale);
   }
+}
+
+/** The task is tried again, from its inputs. */
+export function spillDamaged(): VarveError {
+  return new VarveError('unavailable', 'a file that compaction put in limits.spill_dir is missing or damaged', {
+    fix: 'check that disk, and that nothing else cleans the folder',
+  });
 }

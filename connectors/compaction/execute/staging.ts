@@ -1,113 +1,112 @@
+import PQueue from 'p-queue';
+import type { RowGroup } from '../../../core/parquet/format.ts';
+import type { ParquetReader } from '../../../core/parquet/read/file-reader.ts';
+import { copyPages } from '../../../core/parquet/read/page-copy.ts';
+import { RangeReader } from '../../../core/parquet/read/ranges.ts';
+import { storedBytesOf, type PageCopy, type RowRange } from '../../../core/parquet/read/row-group.ts';
 import { parseLocation } from '../../../core/storage/locations.ts';
-import type { ByteRange, ObjectStore } from '../../../core/storage/store.ts';
 import { KiB } from '../../../core/units.ts';
+import type { Job } from './job.ts';
 import type { SpillFolder } from './spill-folder.ts';
 
 /** A request costs about as much as bringing this many bytes through the disk. */
 const BYTES_PER_REQUEST = 256 * KiB;
 /** The rest is kept for sorted rows, which have nowhere else to go. */
 const DISK_SHARE = 1 / 4;
+const DOWNLOADS_AT_ONCE = 4;
 
-/** A row group that is about to be read. */
+/** Rows that are about to be read. */
 export interface Reading {
-  location: string;
-  range: ByteRange;
-  /** How many requests it would take. */
-  requestCount: number;
-  /** The memory that it has for them. */
+  parquet: ParquetReader;
+  group: RowGroup;
+  rows: RowRange;
+  /** The memory that they have for requests. */
   fetchBytes: number;
 }
 
-interface Copy {
-  of: string;
-  range: ByteRange;
-  location: string;
-}
-
 /**
- * Many wide files, read side by side, leave each column a tiny window, and so take thousands of requests. Such row groups
+ * Many wide files, read side by side, leave each column a tiny window, and so take thousands of requests. Their pages
  * are first copied to disk in large pieces. That only saves time, so without room or a working disk they are read in place.
  */
 export class Stager {
-  /** Reads from the copies where it can. */
-  readonly store: ObjectStore;
-  private readonly origin: ObjectStore;
+  private readonly job: Job;
   private readonly folder: SpillFolder;
-  private readonly pause: () => Promise<void>;
-  private readonly copies = new Set<Copy>();
-  private readonly underWay = new Set<Promise<unknown>>();
+  private readonly downloads = new PQueue({ concurrency: DOWNLOADS_AT_ONCE });
   private isStopped = false;
 
-  constructor(origin: ObjectStore, folder: SpillFolder, pause: () => Promise<void>) {
-    this.origin = origin;
+  constructor(job: Job, folder: SpillFolder) {
+    this.job = job;
     this.folder = folder;
-    this.pause = pause;
-    this.store = {
-      ...origin,
-      read: async (location, range) =>
-        (range && (await this.readCopy(location, range))) ?? origin.read(location, range),
-    };
   }
 
-  /** Resolves to a function that gives the disk back. */
-  async stage(reading: Reading): Promise<(() => Promise<void>) | undefined> {
+  /** Undefined where the rows are to be read in place. */
+  async stage(reading: Reading): Promise<PageCopy | undefined> {
     if (this.isStopped || !this.isWorthIt(reading)) return undefined;
-    const { location: of, range, fetchBytes } = reading;
-    const copy = { of, range, location: this.folder.newLocation() };
-    this.folder.add(copy.location, range.end - range.start);
-    const release = (): Promise<void> => {
-      this.copies.delete(copy);
-      return this.folder.remove(copy.location).catch(() => {});
-    };
-    const download = this.download(copy, Math.ceil(fetchBytes)).catch(() => {
-      this.isStopped = true;
-      return release();
-    });
-    this.underWay.add(download);
-    await download;
-    this.underWay.delete(download);
-    return release;
+    const location = this.folder.newLocation();
+    this.folder.add(location, storedBytesOf(reading.group));
+    return this.downloads.add(() =>
+      // If the fault lies with the file, its reader meets it too, and names it.
+      this.download(reading, location).catch(async () => {
+        this.isStopped = true;
+        await this.folder.remove(location).catch(() => {});
+        return undefined;
+      }),
+    );
+  }
+
+  /** Gives the disk back. */
+  async release({ file }: PageCopy): Promise<void> {
+    await this.folder.remove(file.location).catch(() => {});
   }
 
   /** Afterwards, no new file appears in the folder. */
   async stop(): Promise<void> {
     this.isStopped = true;
-    await Promise.all(this.underWay);
+    await this.downloads.onIdle();
   }
 
-  private isWorthIt({ location, range, requestCount, fetchBytes }: Reading): boolean {
-    const sizeBytes = range.end - range.start;
+  private isWorthIt(reading: Reading): boolean {
+    const sizeBytes = storedBytesOf(reading.group);
+    const savedRequests = requestsInPlace(reading) - sizeBytes / reading.fetchBytes;
     return (
-      parseLocation(location).kind !== 'local' &&
-      sizeBytes < (requestCount - sizeBytes / fetchBytes) * BYTES_PER_REQUEST &&
+      parseLocation(reading.parquet.file.location).kind !== 'local' &&
+      sizeBytes < savedRequests * BYTES_PER_REQUEST &&
       this.folder.usedBytes + sizeBytes <= this.folder.maxBytes * DISK_SHARE
     );
   }
 
-  private async download(copy: Copy, pieceBytes: number): Promise<void> {
-    await this.folder.sweep();
-    const upload = this.folder.store.upload(copy.location);
+  private async download({ parquet, group, rows, fetchBytes }: Reading, location: string): Promise<PageCopy> {
+    const { folder, job } = this;
+    this.throwIfStopped();
+    await folder.sweep();
+    const upload = folder.store.upload(location);
+    let sizeBytes = 0;
+    const write = async (bytes: Uint8Array): Promise<void> => {
+      this.throwIfStopped();
+      sizeBytes += bytes.length;
+      await upload.write(bytes);
+      await job.pause();
+    };
     try {
-      for (let { start } = copy.range; start < copy.range.end; start += pieceBytes) {
-        const end = Math.min(start + pieceBytes, copy.range.end);
-        const piece = await this.origin.read(copy.of, { start, end });
-        // The reader meets the same fault, and names it.
-        if (this.isStopped || piece?.length !== end - start) return await upload.abort();
-        await upload.write(piece);
-        await this.pause();
-      }
+      const pieceBytes = Math.ceil(Math.max(fetchBytes, job.budget.downloadBytes));
+      const plans = await copyPages(parquet.file, group, parquet.leaves, { rows, pieceBytes, write });
       await upload.finish();
-      this.copies.add(copy);
+      folder.add(location, sizeBytes);
+      return { file: new RangeReader(folder, location, sizeBytes), plans };
     } catch (error) {
       await upload.abort();
       throw error;
     }
   }
 
-  private readCopy(location: string, { start, end }: ByteRange): Promise<Uint8Array | undefined> | undefined {
-    const copy = this.copies
-      .values()
-      .find(({ of, range }) => of === location && range.start <= start && end <= range.end);
-    return copy && this.origin.read(copy.location, { start: start - copy.range.start, end: end - copy.range.start });
+  private throwIfStopped(): void {
+    if (this.isStopped) throw new Error('staging has stopped');
   }
+}
+
+function requestsInPlace({ group, rows, fetchBytes }: Reading): number {
+  // Without an index, the pages before the first row are fetched too.
+  const firstRow = group.columns[0].offset_index_offset ? rows.start : 0;
+  const windowCount = (storedBytesOf(group) * (rows.end - firstRow)) / group.num_rows / fetchBytes;
+  return windowCount <= 1 ? 1 : windowCount * group.columns.length;
 }

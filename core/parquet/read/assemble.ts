@@ -2,6 +2,7 @@ import type { Column, ListColumn } from '../../columns/batch.ts';
 import { takeColumn } from '../../columns/take.ts';
 import { nullColumn } from '../../columns/values.ts';
 import { unreadable } from './damage.ts';
+import type { Room } from '../../columns/room.ts';
 import type { Leaf, SchemaNode } from './schema.ts';
 
 /** Some whole rows of one leaf, as Parquet holds them: a pair of levels for each entry, and the values that exist. */
@@ -17,17 +18,21 @@ export interface LeafRows {
 }
 
 /** Turns levels back into the validity and offsets of a nested column. */
-export function assemble(node: SchemaNode, length: number, rowsOf: (leaf: Leaf) => LeafRows): Column {
+export function assemble(node: SchemaNode, length: number, rowsOf: (leaf: Leaf) => LeafRows, room: Room): Column {
   // Any leaf below a node tells the node's shape.
   const rows = rowsOf(firstLeaf(node));
-  const validity = validityOf(node, rows, length);
-  if (node.leaf) return spread(node, rows, validity, length);
+  const validity = validityOf(node, rows, length, room);
+  if (node.leaf) return spread(node, rows, validity, length, room);
   if (node.field.type.kind === 'struct') {
-    return { layout: 'struct', validity, children: node.children.map((child) => assemble(child, length, rowsOf)) };
+    return {
+      layout: 'struct',
+      validity,
+      children: node.children.map((child) => assemble(child, length, rowsOf, room)),
+    };
   }
-  const offsets = new Int32Array(length + 1);
+  const offsets = room.take(Int32Array, length + 1);
   offsets[length] = markStarts(node, rows, offsets);
-  const elements = assemble(node.children[0], offsets[length], rowsOf);
+  const elements = assemble(node.children[0], offsets[length], rowsOf, room);
   return { layout: 'list', validity, offsets, elements } satisfies ListColumn;
 }
 
@@ -35,10 +40,10 @@ function firstLeaf(node: SchemaNode): Leaf {
   return node.leaf ?? firstLeaf(node.children[0]);
 }
 
-function validityOf(node: SchemaNode, rows: LeafRows, length: number): Uint8Array | undefined {
+function validityOf(node: SchemaNode, rows: LeafRows, length: number, room: Room): Uint8Array | undefined {
   const hasValueInEachSlot = rows.valueCount === length && firstLeaf(node).maxRepetition === node.repetition;
   if (hasValueInEachSlot) return undefined;
-  const validity = new Uint8Array(length + 1);
+  const validity = room.take(Uint8Array, length + 1);
   if (markSlots(node, rows, validity) !== length) throw shapesDiffer(node);
   const slots = validity.subarray(0, length);
   return slots.includes(0) ? slots : undefined;
@@ -80,11 +85,17 @@ function markStarts(list: SchemaNode, { entryCount, definitions, repetitions }: 
 }
 
 /** Puts each value in its slot. */
-function spread(node: SchemaNode, rows: LeafRows, validity: Uint8Array | undefined, length: number): Column {
+function spread(
+  node: SchemaNode,
+  rows: LeafRows,
+  validity: Uint8Array | undefined,
+  length: number,
+  room: Room,
+): Column {
   if (!rows.values) return nullColumn(node.field.type, length);
   const sources = validity && new Int32Array(length);
   if ((sources ? numberValues(validity, sources) : length) !== rows.valueCount) throw shapesDiffer(node);
-  return sources ? { ...takeColumn(rows.values, sources), validity } : rows.values;
+  return sources ? { ...takeColumn(rows.values, sources, room), validity } : rows.values;
 }
 
 /** Gives each slot the index of its value, and returns how many values there are. */

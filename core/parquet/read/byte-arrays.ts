@@ -4,32 +4,34 @@ import { formatBytes, GiB } from '../../units.ts';
 import { ByteCursor } from './byte-cursor.ts';
 import { unreadable } from './damage.ts';
 import { DeltaDecoder } from './delta.ts';
+import { FRESH_ROOM, type Room } from '../../columns/room.ts';
 
 const LENGTH_BYTES = 4;
 /** Shared prefixes let a small page stand for a great many bytes. */
 const MAX_EXPANDED_BYTES = GiB;
 
 /** A column with one entry for each row. */
-export function columnOfEntries(entries: ByteEntries): BytesColumn {
-  return { layout: 'bytes', validity: undefined, codes: multiplesOf(1, entries.offsets.length - 1), entries };
+export function columnOfEntries(entries: ByteEntries, room = FRESH_ROOM): BytesColumn {
+  return { layout: 'bytes', validity: undefined, codes: multiplesOf(1, entries.offsets.length - 1, room), entries };
 }
 
 export function fixedEntries(bytes: Uint8Array, count: number, width: number): ByteEntries {
-  return { offsets: multiplesOf(width, count + 1), bytes };
+  return { offsets: multiplesOf(width, count + 1, FRESH_ROOM), bytes };
 }
 
-function multiplesOf(step: number, count: number): Int32Array {
-  const multiples = new Int32Array(count);
+function multiplesOf(step: number, count: number, room: Room): Int32Array {
+  const multiples = room.take(Int32Array, count);
   for (let index = 0; index < count; index++) multiples[index] = index * step;
   return multiples;
 }
 
 /** PLAIN: each value follows its length. */
-export function readPlainEntries(cursor: ByteCursor, count: number): ByteEntries {
+export function readPlainEntries(cursor: ByteCursor, count: number, room: Room): ByteEntries {
   if (count * LENGTH_BYTES > cursor.remaining) throw unreadable('a page is shorter than its values need');
-  const offsets = new Int32Array(count + 1);
+  const offsets = room.take(Int32Array, count + 1);
+  offsets[0] = 0;
   const source = cursor.take(walkLengths(cursor.view, cursor.at, offsets) - cursor.at);
-  return { offsets, bytes: withoutLengths(viewOf(source), offsets) };
+  return { offsets, bytes: withoutLengths(viewOf(source), offsets, room) };
 }
 
 /** Fills in the offsets, and returns where the last value ends. */
@@ -42,9 +44,9 @@ function walkLengths(view: DataView, at: number, offsets: Int32Array): number {
   return at;
 }
 
-function withoutLengths(source: DataView, offsets: Int32Array): Uint8Array {
+function withoutLengths(source: DataView, offsets: Int32Array, room: Room): Uint8Array {
   const count = offsets.length - 1;
-  const bytes = new Uint8Array(offsets[count]);
+  const bytes = room.take(Uint8Array, offsets[count]);
   const target = viewOf(bytes);
   for (let index = 0, shift = LENGTH_BYTES; index < count; index++, shift += LENGTH_BYTES) {
     copyBytes(source, offsets[index] + shift, offsets[index + 1] + shift, target, offsets[index]);
@@ -64,7 +66,7 @@ export function deltaLengthEntries(bytes: Uint8Array): (count: number) => ByteEn
       cursor.pass(offsets[index]);
       offsets[index] = cursor.at - start;
     }
-    return { offsets, bytes: cursor.bytes.subarray(start, cursor.at) };
+    return { offsets, bytes: cursor.bytes.slice(start, cursor.at) };
   };
 }
 

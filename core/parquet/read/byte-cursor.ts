@@ -69,6 +69,9 @@ export class ByteCursor {
     if (width > 0 && width <= ONE_LOAD_BITS) {
       const mask = (1 << width) - 1;
       const loadsEnd = Math.min(end, at + Math.floor((bitsLeft - 32) / width));
+      for (; width * 8 <= ONE_LOAD_BITS && at + 7 < loadsEnd; at += 8, bit += width * 8) {
+        unpackEight(view.getInt32(bit >>> 3, true) >> (bit & 7), width, mask, out, at);
+      }
       for (; width * 2 <= ONE_LOAD_BITS && at + 1 < loadsEnd; at += 2, bit += width * 2) {
         const pair = view.getInt32(bit >>> 3, true) >> (bit & 7);
         out[at] = pair & mask;
@@ -87,4 +90,16 @@ export class ByteCursor {
     for (let held = 8 - (bit & 7); held < width; held += 8) value |= this.view.getUint8(++at) << held;
     return value & (-1 >>> (32 - width));
   }
+}
+
+/** Levels are this narrow, and there are several for each value. */
+function unpackEight(bits: number, width: number, mask: number, out: Int32Array, at: number): void {
+  out[at] = bits & mask;
+  out[at + 1] = (bits >>= width) & mask;
+  out[at + 2] = (bits >>= width) & mask;
+  out[at + 3] = (bits >>= width) & mask;
+  out[at + 4] = (bits >>= width) & mask;
+  out[at + 5] = (bits >>= width) & mask;
+  out[at + 6] = (bits >>= width) & mask;
+  out[at + 7] = (bits >> width) & mask;
 }

@@ -1,22 +1,34 @@
 import type { Column } from '../../columns/batch.ts';
 import { bufferFor } from '../../columns/column-buffer.ts';
 import { decompress } from '../codecs.ts';
-import { Encoding, PageType, type ColumnMetaData, type PageHeader } from '../format.ts';
+import { PageType, type ColumnMetaData, type PageHeader } from '../format.ts';
 import type { LeafRows } from './assemble.ts';
 import { isCount, unreadable } from './damage.ts';
+import type { DictionaryPool } from './dictionary-pool.ts';
 import { LevelReader } from './levels.ts';
 import { entryCountOf, openDataPage, readPageBody, readPageHeader, usesDictionary, type DataPage } from './pages.ts';
 import type { RangeStream } from './ranges.ts';
+import { FRESH_ROOM, ReusedRoom, type Room } from '../../columns/room.ts';
 import type { Leaf } from './schema.ts';
-import { dictionaryDecoder, valueDecoder, type Dictionary, type ValueDecoder } from './values.ts';
+import { dictionaryDecoder, plainValues, valueDecoder, type Dictionary, type ValueDecoder } from './values.ts';
 
-const SKIP_ROWS = 4096;
+const SKIP_ENTRIES = 4096;
+
+/** What the chunks of a row group share. */
+export interface ChunkMemory {
+  /** For the values that are read. */
+  room: Room;
+  /** For what is needed only for a moment. */
+  scratch: Room;
+  dictionaries: DictionaryPool | undefined;
+}
 
 /** Decodes one column chunk some rows at a time, holding one page and the dictionary. */
 export class ChunkReader {
   private readonly leaf: Leaf;
   private readonly meta: ColumnMetaData;
   private readonly streams: RangeStream[];
+  private readonly memory: ChunkMemory;
   private dictionaryPage: DictionaryPage | undefined;
   /** Only while the open page uses it. */
   private dictionary: Dictionary | undefined;
@@ -26,13 +38,14 @@ export class ChunkReader {
   private leftInPage = 0;
   private leftInChunk: number;
   private readonly levels: LevelReader;
-  private codes: Int32Array = new Int32Array(0);
+  private readonly pageRoom = new ReusedRoom();
 
   /** The streams hold whole pages, and the first data page starts a row. */
-  constructor(leaf: Leaf, meta: ColumnMetaData, streams: RangeStream[]) {
+  constructor(leaf: Leaf, meta: ColumnMetaData, streams: RangeStream[], memory: ChunkMemory) {
     this.leaf = leaf;
     this.meta = meta;
     this.streams = streams;
+    this.memory = memory;
     this.levels = new LevelReader(leaf);
     this.leftInChunk = meta.num_values;
   }
@@ -43,13 +56,7 @@ export class ChunkReader {
 
   /** The levels of the result hold until the next call. */
   async read(rowCount: number): Promise<LeafRows> {
-    const rows: LeafRows = {
-      entryCount: 0,
-      definitions: undefined,
-      repetitions: undefined,
-      values: undefined,
-      valueCount: 0,
-    };
+    const rows = noRows();
     const pieces: Piece[] = [];
     const { levels } = this;
     levels.rowsLeft = rowCount;
@@ -59,24 +66,44 @@ export class ChunkReader {
       const count = levels.readRepetitions(this.page.repetitions, rows, this.leftInPage);
       if (count === 0) break;
       const valueCount = levels.readDefinitions(this.page.definitions, rows, count);
-      if (valueCount > 0) pieces.push({ column: this.readValues(valueCount), length: valueCount });
+      if (valueCount > 0) pieces.push({ column: this.readValues(valueCount, this.memory.room), length: valueCount });
       rows.entryCount += count;
       rows.valueCount += valueCount;
       this.leftInPage -= count;
     }
-    if (levels.rowsLeft > 0) throw unreadable('it has fewer rows than its row group');
+    if (levels.rowsLeft > 0) throw tooFewRows();
     rows.values = this.join(pieces);
     return rows;
   }
 
-  /** Outside lists, a header tells a page's rows, so whole pages pass without being decompressed. */
+  /** Only before the first `read`. Values are decoded in the page where the rows end, and in no other. */
   async skip(rowCount: number): Promise<void> {
-    if (rowCount > 0 && this.leaf.maxRepetition === 0) {
-      const before = this.leftInChunk;
-      await this.nextPage(rowCount);
-      rowCount -= before - this.leftInChunk - this.leftInPage;
+    if (rowCount === 0) return;
+    const entryCount = this.leaf.maxRepetition === 0 ? await this.skipFlat(rowCount) : await this.skipLists(rowCount);
+    for (let left = entryCount; left > 0; left -= SKIP_ENTRIES) {
+      const valueCount = this.levels.readDefinitions(this.page.definitions, noRows(), Math.min(left, SKIP_ENTRIES));
+      if (valueCount > 0) this.readValues(valueCount, FRESH_ROOM);
     }
-    for (; rowCount > 0; rowCount -= SKIP_ROWS) await this.read(Math.min(rowCount, SKIP_ROWS));
+  }
+
+  /** A header tells its page's rows, so pages pass without being decompressed. Returns the entries passed in the open one. */
+  private async skipFlat(rowCount: number): Promise<number> {
+    const before = this.leftInChunk;
+    if (!(await this.nextPage(rowCount))) throw tooFewRows();
+    const count = rowCount - (before - this.leftInChunk - this.leftInPage);
+    this.leftInPage -= count;
+    return count;
+  }
+
+  /** Likewise, but only repetition levels tell where rows start. */
+  private async skipLists(rowCount: number): Promise<number> {
+    this.levels.rowsLeft = rowCount;
+    while (await this.nextPage(0)) {
+      const count = this.levels.passRepetitions(this.page.repetitions!, this.leftInPage);
+      this.leftInPage -= count;
+      if (this.leftInPage > 0) return count;
+    }
+    throw tooFewRows();
   }
 
   /** Opens the first data page that does not lie within the entries to skip. False at the end. */
@@ -101,7 +128,7 @@ export class ChunkReader {
         entriesToSkip -= entryCount;
         stream.pass(header.compressed_page_size);
       } else {
-        this.page = openDataPage(header, await readPageBody(stream, header), this.leaf, this.meta.codec);
+        this.page = openDataPage(header, await readPageBody(stream, header), this.leaf, this.meta.codec, this.pageRoom);
         if (usesDictionary(header)) this.dictionary ??= await this.readDictionary();
         this.decodeValues = undefined;
         this.leftInPage = entryCount;
@@ -127,22 +154,23 @@ export class ChunkReader {
     const length = header.dictionary_page_header?.num_values;
     if (!isCount(length)) throw unreadable('its dictionary page is damaged');
     const bytes = decompress(this.meta.codec, body ?? (await fetch()), header.uncompressed_page_size);
-    const values = valueDecoder(this.leaf, Encoding.PLAIN, bytes)(length);
-    if (values.layout === 'bytes') values.entries.isDictionary = true;
-    return { values, length };
+    const values = plainValues(this.leaf, bytes, length);
+    if (values.layout !== 'bytes') return { values, length };
+    values.entries.isDictionary = true;
+    return {
+      values: { ...values, ...this.memory.dictionaries?.add(this.leaf, values.entries, this.meta.num_values) },
+      length,
+    };
   }
 
-  private readValues(count: number): Column {
-    return (this.decodeValues ??= this.openValues())(count);
+  private readValues(count: number, room: Room): Column {
+    return (this.decodeValues ??= this.openValues())(count, room);
   }
 
   private openValues(): ValueDecoder {
     const { encoding, valueBytes } = this.page;
     if (!this.dictionary) return valueDecoder(this.leaf, encoding, valueBytes);
-    return dictionaryDecoder(this.dictionary, valueBytes, (count) => {
-      if (count > this.codes.length) this.codes = new Int32Array(count);
-      return this.codes.subarray(0, count);
-    });
+    return dictionaryDecoder(this.dictionary, valueBytes, this.memory.scratch);
   }
 
   private join(pieces: readonly Piece[]): Column | undefined {
@@ -164,6 +192,14 @@ export class ChunkReader {
     for (const { column, length } of pieces) buffer.append(column, 0, length);
     return buffer.view();
   }
+}
+
+function noRows(): LeafRows {
+  return { entryCount: 0, definitions: undefined, repetitions: undefined, values: undefined, valueCount: 0 };
+}
+
+function tooFewRows(): Error {
+  return unreadable('it has fewer rows than its row group');
 }
 
 interface DictionaryPage {

@@ -2,6 +2,8 @@ import { ByteCursor } from './byte-cursor.ts';
 import { unreadable } from './damage.ts';
 
 const GROUP_VALUES = 8;
+/** Below this, calling the native `fill` costs more than the writes. */
+const NATIVE_FILL_VALUES = 64;
 
 /** Parquet's mix of repeated and bit-packed runs, which holds levels, dictionary codes and booleans. */
 export class HybridDecoder {
@@ -23,7 +25,7 @@ export class HybridDecoder {
       if (this.leftInRun === 0) this.startRun();
       const count = Math.min(this.leftInRun, end - at);
       if (this.isRepeat) {
-        out.fill(this.repeated, at, at + count);
+        repeat(this.repeated, out, at, at + count);
       } else {
         this.cursor.unpack(this.bit, this.width, out, at, at + count);
         this.bit += count * this.width;
@@ -55,6 +57,11 @@ export class HybridDecoder {
       this.bit = cursor.pass(Math.min(length * width, cursor.remaining)) * 8;
     }
   }
+}
+
+function repeat(value: number, out: Int32Array, at: number, end: number): void {
+  if (end - at >= NATIVE_FILL_VALUES) out.fill(value, at, end);
+  else for (; at < end; at++) out[at] = value;
 }
 
 /** The deprecated BIT_PACKED levels, which alone in Parquet put the high bit first. */

@@ -36,8 +36,18 @@ export class LevelReader {
     let count = 0;
     do {
       if (this.ahead.length === 0) this.lookAhead(decoder, leftInPage - count);
-      count += this.takeAhead(rows.entryCount + count);
+      count += this.keepAhead(rows.entryCount + count);
       rows.repetitions = this.repetitions;
+    } while (count < leftInPage && this.ahead.length === 0);
+    return count;
+  }
+
+  /** Like `readRepetitions`, but keeps none. */
+  passRepetitions(decoder: LevelDecoder, leftInPage: number): number {
+    let count = 0;
+    do {
+      if (this.ahead.length === 0) this.lookAhead(decoder, leftInPage - count);
+      count += this.takeAhead().length;
     } while (count < leftInPage && this.ahead.length === 0);
     return count;
   }
@@ -61,19 +71,26 @@ export class LevelReader {
     readLevels(decoder, this.ahead, this.leaf.maxRepetition);
   }
 
-  private takeAhead(at: number): number {
-    const { ahead } = this;
-    if (at === 0 && ahead[0] !== 0) throw unreadable('its first value continues a list');
-    const rowCount = countOf(ahead, 0);
-    const taken = rowCount <= this.rowsLeft ? ahead.length : startOfRow(ahead, this.rowsLeft);
-    this.rowsLeft = Math.max(this.rowsLeft - rowCount, 0);
-    if (at + taken > MAX_BATCH_ENTRIES) {
+  private keepAhead(at: number): number {
+    if (at === 0 && this.ahead[0] !== 0) throw unreadable('its first value continues a list');
+    const taken = this.takeAhead();
+    const end = at + taken.length;
+    if (end > MAX_BATCH_ENTRIES) {
       throw unreadable(`a few of its rows hold more than ${formatCount(MAX_BATCH_ENTRIES, 'element')}`);
     }
-    if (at + taken > this.repetitions.length) this.repetitions = grown(this.repetitions, at + taken);
-    this.repetitions.set(ahead.subarray(0, taken), at);
-    this.ahead = ahead.subarray(taken);
-    return taken;
+    if (end > this.repetitions.length) this.repetitions = grown(this.repetitions, end);
+    this.repetitions.set(taken, at);
+    return taken.length;
+  }
+
+  /** The levels up to the first row that is not wanted. */
+  private takeAhead(): Int32Array {
+    const { ahead } = this;
+    const rowCount = countOf(ahead, 0);
+    const count = rowCount <= this.rowsLeft ? ahead.length : startOfRow(ahead, this.rowsLeft);
+    this.rowsLeft = Math.max(this.rowsLeft - rowCount, 0);
+    this.ahead = ahead.subarray(count);
+    return ahead.subarray(0, count);
   }
 }
 

@@ -8,10 +8,10 @@ import { statisticOfScalar } from '../statistics.ts';
 import { decodeStruct } from '../thrift.ts';
 import { Xxh64 } from '../xxhash.ts';
 import { isCount, unreadable } from './damage.ts';
-import { readPageBody, readPageHeader } from './pages.ts';
+import { isDictionaryEncoding, readPageBody, readPageHeader } from './pages.ts';
 import { RangeStream, type RangeReader } from './ranges.ts';
 import type { Leaf } from './schema.ts';
-import { valueDecoder } from './values.ts';
+import { plainValues } from './values.ts';
 
 /** A kind of index that can tell that a value is absent. */
 export interface MembershipIndex {
@@ -21,7 +21,6 @@ export interface MembershipIndex {
 }
 
 const MAX_HEADER_BYTES = 64;
-const DICTIONARY_ENCODINGS: ReadonlySet<number> = new Set([Encoding.PLAIN_DICTIONARY, Encoding.RLE_DICTIONARY]);
 const LEVEL_ENCODINGS: ReadonlySet<number> = new Set([Encoding.RLE, Encoding.BIT_PACKED]);
 
 /** Reads only the blocks that the values fall into. */
@@ -58,7 +57,7 @@ export const dictionaries: MembershipIndex = {
     const count = header.dictionary_page_header?.num_values;
     if (!isCount(count)) throw unreadable('its dictionary page is damaged');
     const bytes = decompress(meta.codec, await readPageBody(stream, header), header.uncompressed_page_size);
-    const entries = valueDecoder(leaf, Encoding.PLAIN, bytes)(count);
+    const entries = plainValues(leaf, bytes, count);
     const absent = new Set(values.map(keyOf));
     for (let entry = 0; entry < count && absent.size > 0; entry++) {
       absent.delete(keyOf(valueAt(entries, leaf.type, entry) as Scalar));
@@ -75,9 +74,7 @@ export function dictionaryBytesOf(meta: ColumnMetaData): number {
 /** Writers fall back to plain pages once a dictionary grows too large. */
 function usesOnlyDictionary({ encoding_stats: pages, encodings }: ColumnMetaData): boolean {
   if (pages?.length) {
-    return pages.every(
-      (page) => page.page_type === PageType.DICTIONARY_PAGE || DICTIONARY_ENCODINGS.has(page.encoding),
-    );
+    return pages.every((page) => page.page_type === PageType.DICTIONARY_PAGE || isDictionaryEncoding(page.encoding));
   }
   return (
     encodings.includes(Encoding.PLAIN_DICTIONARY) &&

@@ -1,18 +1,31 @@
+import { sumOf } from '../../sum.ts';
 import { MiB } from '../../units.ts';
 import { chunkStart, PageType, type ColumnMetaData, type RowGroup } from '../format.ts';
+import { isDictionaryEncoding } from './pages.ts';
 
 /** Most writers give up on a dictionary at this size, or before. */
 const USUAL_DICTIONARY_BYTES = 2 * MiB;
 const HIGH_COMPRESSION_RATIO = 16;
 /** A chunk that does not count its pages may well be a single one. */
 const UNCOUNTED_PAGE_BYTES = 16 * MiB;
+/** Most writers end a page here. */
+const USUAL_PAGE_ROWS = 20_000;
 
-/** About what reading a row group holds at any time beside windows and batches. Footers give no page sizes. */
-export function heldBytesOf({ columns }: RowGroup): number {
-  return columns.reduce(
-    (sum, { meta_data: meta }) => sum + (meta ? Math.max(dictionaryBytes(meta), pageBytes(meta)) : 0),
-    0,
-  );
+/** About what reading from a row on holds at any time, beside windows and batches. Footers give no page sizes. */
+export function heldBytesOf({ columns, num_rows: rowCount }: RowGroup, firstRow = 0): number {
+  return sumOf(columns, ({ meta_data: meta }) => {
+    if (!meta) return 0;
+    return Math.max(firstRow < codedRowsOf(meta, rowCount) ? dictionaryBytes(meta) : 0, pageBytes(meta));
+  });
+}
+
+/** How many of the first rows may need the dictionary. That shows only where the pages are of the usual length. */
+function codedRowsOf(meta: ColumnMetaData, rowCount: number): number {
+  const pages = dataPagesOf(meta);
+  // A writer that gives up its dictionary ends one page early.
+  const extraPages = sumOf(pages, ({ count }) => count) - Math.ceil(rowCount / USUAL_PAGE_ROWS);
+  if (extraPages < 0 || extraPages > 1) return rowCount;
+  return sumOf(pages, ({ encoding, count }) => (isDictionaryEncoding(encoding) ? count : 0)) * USUAL_PAGE_ROWS;
 }
 
 function dictionaryBytes(meta: ColumnMetaData): number {
@@ -22,10 +35,12 @@ function dictionaryBytes(meta: ColumnMetaData): number {
   return Math.min(likely, storedDictionary * HIGH_COMPRESSION_RATIO, expanded - stored + storedDictionary);
 }
 
-function pageBytes({ encoding_stats: counts = [], total_uncompressed_size: expanded }: ColumnMetaData): number {
-  const pageCount = counts.reduce(
-    (sum, { page_type: type, count }) => sum + (type === PageType.DICTIONARY_PAGE ? 0 : count),
-    0,
-  );
+function pageBytes(meta: ColumnMetaData): number {
+  const pageCount = sumOf(dataPagesOf(meta), ({ count }) => count);
+  const expanded = meta.total_uncompressed_size;
   return pageCount > 0 ? expanded / pageCount : Math.min(expanded, UNCOUNTED_PAGE_BYTES);
+}
+
+function dataPagesOf({ encoding_stats: counts = [] }: ColumnMetaData): NonNullable<ColumnMetaData['encoding_stats']> {
+  return counts.filter(({ page_type: type }) => type !== PageType.DICTIONARY_PAGE);
 }

@@ -7,6 +7,7 @@ import { ByteCursor } from './byte-cursor.ts';
 import { isCount, unreadable } from './damage.ts';
 import { BitPackedDecoder, HybridDecoder } from './hybrid.ts';
 import type { RangeStream } from './ranges.ts';
+import type { Room } from '../../columns/room.ts';
 import type { Leaf } from './schema.ts';
 
 export type LevelDecoder = HybridDecoder | BitPackedDecoder;
@@ -24,14 +25,19 @@ const HEADER_GUESSES = [256, 16 * KiB, MiB, 16 * MiB];
 
 /** Leaves the stream at the page's body. */
 export async function readPageHeader(stream: RangeStream): Promise<PageHeader> {
+  const { header, headerBytes } = await peekPageHeader(stream);
+  stream.pass(headerBytes);
+  return header;
+}
+
+export async function peekPageHeader(stream: RangeStream): Promise<{ header: PageHeader; headerBytes: number }> {
   let failure: unknown;
   for (const guess of HEADER_GUESSES) {
     const bytes = await stream.peek(guess);
     try {
       const { value, end } = decodeStruct(PageHeader, bytes);
       if (!isCount(value.compressed_page_size, stream.remaining - end)) throw unreadable('a page runs past its chunk');
-      stream.pass(end);
-      return value;
+      return { header: value, headerBytes: end };
     } catch (error) {
       failure = error;
     }
@@ -52,14 +58,18 @@ export function entryCountOf(header: PageHeader): number {
 }
 
 export function usesDictionary(header: PageHeader): boolean {
-  const encoding = (header.data_page_header ?? header.data_page_header_v2)?.encoding;
+  return isDictionaryEncoding((header.data_page_header ?? header.data_page_header_v2)?.encoding);
+}
+
+export function isDictionaryEncoding(encoding: number | undefined): boolean {
   return encoding === Encoding.RLE_DICTIONARY || encoding === Encoding.PLAIN_DICTIONARY;
 }
 
-export function openDataPage(header: PageHeader, body: Uint8Array, leaf: Leaf, codec: number): DataPage {
+/** The page holds until the room is used again. */
+export function openDataPage(header: PageHeader, body: Uint8Array, leaf: Leaf, codec: number, room: Room): DataPage {
   const { data_page_header: v1, data_page_header_v2: v2, uncompressed_page_size: size } = header;
   if (v1) {
-    const cursor = new ByteCursor(decompress(codec, body, size));
+    const cursor = new ByteCursor(expand(codec, body, size, room));
     return {
       repetitions: prefixedLevels(cursor, leaf.maxRepetition, v1.repetition_level_encoding, v1.num_values),
       definitions: prefixedLevels(cursor, leaf.maxDefinition, v1.definition_level_encoding, v1.num_values),
@@ -71,8 +81,21 @@ export function openDataPage(header: PageHeader, body: Uint8Array, leaf: Leaf, c
   const repetitions = hybridLevels(cursor.take(v2!.repetition_levels_byte_length), leaf.maxRepetition);
   const definitions = hybridLevels(cursor.take(v2!.definition_levels_byte_length), leaf.maxDefinition);
   const valuesCodec = v2!.is_compressed === false ? Codec.UNCOMPRESSED : codec;
-  const valueBytes = decompress(valuesCodec, body.subarray(cursor.at), size - cursor.at);
-  return { repetitions, definitions, encoding: v2!.encoding, valueBytes };
+  const valueBytes = expand(valuesCodec, body.subarray(cursor.at), size - cursor.at, room);
+  return {
+    repetitions,
+    definitions,
+    encoding: v2!.encoding,
+    valueBytes,
+  };
+}
+
+function expand(codec: number, stored: Uint8Array, size: number, room: Room): Uint8Array {
+  const expanded = decompress(codec, stored, size);
+  room.clear();
+  const page = room.take(Uint8Array, size);
+  page.set(expanded);
+  return page;
 }
 
 function prefixedLevels(cursor: ByteCursor, most: number, encoding: number, count: number): LevelDecoder | undefined {

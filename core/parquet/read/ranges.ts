@@ -9,10 +9,10 @@ const MAX_GAP_BYTES = 64 * KiB;
 export class RangeReader {
   readonly location: string;
   readonly sizeBytes: number;
-  private readonly store: ObjectStore;
+  private readonly store: Pick<ObjectStore, 'read'>;
   private tail: Uint8Array = new Uint8Array(0);
 
-  constructor(store: ObjectStore, location: string, sizeBytes: number) {
+  constructor(store: Pick<ObjectStore, 'read'>, location: string, sizeBytes: number) {
     this.store = store;
     this.location = location;
     this.sizeBytes = sizeBytes;

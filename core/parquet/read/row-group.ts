@@ -1,14 +1,17 @@
 import type { ColumnBatch } from '../../columns/batch.ts';
 import type { Field } from '../../columns/types.ts';
 import type { ByteRange } from '../../storage/store.ts';
+import { sumOf } from '../../sum.ts';
 import { KiB, MiB } from '../../units.ts';
 import { chunkStart, OffsetIndex, type ColumnChunk, type ColumnMetaData, type RowGroup } from '../format.ts';
 import { decodeStruct } from '../thrift.ts';
 import { assemble, type LeafRows } from './assemble.ts';
 import { ChunkReader } from './chunk-reader.ts';
 import { placed, unreadable } from './damage.ts';
+import type { DictionaryPool } from './dictionary-pool.ts';
 import { chunkMetaOf } from './footer.ts';
 import { RangeStream, type RangeReader } from './ranges.ts';
+import { FRESH_ROOM, ReusedRoom } from '../../columns/room.ts';
 import { leavesOf, type Leaf, type SchemaNode } from './schema.ts';
 import { widthOf } from './values.ts';
 
@@ -27,6 +30,12 @@ export interface ReadOptions {
   batchBytes?: number;
   /** About how many stored bytes are fetched at once, over all columns. A page is always fetched whole. */
   fetchBytes?: number;
+  /** Lets the rows of many row groups share their string dictionaries. */
+  dictionaries?: DictionaryPool;
+  /** Each batch then holds only until the next is asked for. */
+  reusesMemory?: boolean;
+  /** Read in place of the file. */
+  copy?: PageCopy;
 }
 
 /** Most writers end a page at 20,000 rows, and a batch that stays inside a page needs no joining. */
@@ -37,9 +46,15 @@ const MIN_WINDOW_BYTES = 16 * KiB;
 const CODE_BYTES = 4;
 
 /** What to fetch of a chunk: its dictionary and pages, and the row at which those pages start. */
-interface ChunkPlan {
+export interface ChunkPlan {
   ranges: ByteRange[];
   firstRow: number;
+}
+
+/** What `copyPages` wrote for the rows that are read. */
+export interface PageCopy {
+  file: RangeReader;
+  plans: ReadonlyMap<Leaf['index'], ChunkPlan>;
 }
 
 export async function* readRowGroup(
@@ -52,31 +67,29 @@ export async function* readRowGroup(
   if (rows.start >= rows.end) return;
   const leaves = leavesOf(nodes);
   const metas = leaves.map((leaf) => chunkMetaOf(group, leaf));
-  const isWhole = rows.start === 0 && rows.end === group.num_rows;
-  const indexes = isWhole
-    ? []
-    : await readOffsetIndexes(
-        file,
-        leaves.map((leaf) => group.columns[leaf.index]),
-      );
-  const plans = metas.map((meta, at) => planChunk(meta, indexes[at], rows));
+  const isWhole = isAllOf(group, rows);
+  const { copy, fetchBytes = DEFAULT_FETCH_BYTES } = options;
+  const plans = copy ? leaves.map((leaf) => copy.plans.get(leaf.index)!) : await planChunks(file, group, leaves, rows);
   // Pages are small, so bridging the gaps between those of each column could fetch most of the group.
-  const streams = await openStreams(file, plans, options.fetchBytes ?? DEFAULT_FETCH_BYTES, isWhole ? undefined : 0);
-  const readers = leaves.map((leaf, at) => new ChunkReader(leaf, metas[at], streams[at]));
+  const streams = await openStreams(copy?.file ?? file, plans, fetchBytes, isWhole && !copy ? undefined : 0);
+  const room = options.reusesMemory ? new ReusedRoom() : FRESH_ROOM;
+  const memory = { room, scratch: new ReusedRoom(), dictionaries: options.dictionaries };
+  const readers = leaves.map((leaf, at) => new ChunkReader(leaf, metas[at], streams[at], memory));
   const onEach = <Result>(action: (reader: ChunkReader, at: number) => Promise<Result>): Promise<Result[]> =>
     Promise.all(readers.map((reader, at) => action(reader, at).catch((error) => inColumn(error, leaves[at]))));
 
   await onEach((reader, at) => reader.skip(rows.start - plans[at].firstRow));
   const rowBytes = decodedBytesOf(group, leaves) / group.num_rows;
   const batchRows = BATCH_ROWS.find((count) => count * rowBytes <= batchBytes) ?? 1;
-  for (let row = rows.start; row < rows.end; row += batchRows) {
-    const length = Math.min(batchRows, rows.end - row);
+  for (let row = rows.start, length = 0; row < rows.end; row += length) {
+    length = Math.min(batchRows - (row % batchRows), rows.end - row);
+    room.clear();
     const parts = await onEach((reader) => reader.read(length));
     if (isWhole && row + length === rows.end && !readers.every((reader) => reader.isAtEnd)) {
       throw unreadable('a column has more rows than its row group');
     }
     const byLeaf = new Map<Leaf, LeafRows>(leaves.map((leaf, at) => [leaf, parts[at]]));
-    yield { fields, length, columns: nodes.map((node) => assemble(node, length, (leaf) => byLeaf.get(leaf)!)) };
+    yield { fields, length, columns: nodes.map((node) => assemble(node, length, (leaf) => byLeaf.get(leaf)!, room)) };
   }
 }
 
@@ -87,6 +100,14 @@ export function decodedBytesOf(group: RowGroup, leaves: readonly Leaf[]): number
     const width = widthOf(leaf.element);
     return sum + (width === undefined ? size + count * CODE_BYTES : count * width);
   }, 0);
+}
+
+export function isAllOf(group: RowGroup, rows: RowRange): boolean {
+  return rows.start === 0 && rows.end === group.num_rows;
+}
+
+export function storedBytesOf({ columns }: RowGroup): number {
+  return sumOf(columns, (chunk) => chunk.meta_data?.total_compressed_size ?? 0);
 }
 
 export function chunkRange(meta: ColumnMetaData): ByteRange {
@@ -106,6 +127,17 @@ export async function readOffsetIndexes(
 /** Empty where the footer gives none. */
 export function rangeOf(offset: number | undefined, length: number | undefined): ByteRange {
   return offset && length ? { start: offset, end: offset + length } : { start: 0, end: 0 };
+}
+
+async function planChunks(
+  file: RangeReader,
+  group: RowGroup,
+  leaves: readonly Leaf[],
+  rows: RowRange,
+): Promise<ChunkPlan[]> {
+  const chunks = isAllOf(group, rows) ? [] : leaves.map((leaf) => group.columns[leaf.index]);
+  const indexes = await readOffsetIndexes(file, chunks);
+  return leaves.map((leaf, at) => planChunk(chunkMetaOf(group, leaf), indexes[at], rows));
 }
 
 function planChunk(meta: ColumnMetaData, index: OffsetIndex | undefined, rows: RowRange): ChunkPlan {

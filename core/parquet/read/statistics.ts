@@ -1,9 +1,9 @@
 import { layoutOf } from '../../columns/batch.ts';
 import { valueAt, type Scalar } from '../../columns/values.ts';
-import { Encoding, PhysicalType, type ColumnMetaData, type FileMetaData } from '../format.ts';
+import { PhysicalType, type ColumnMetaData, type FileMetaData } from '../format.ts';
 import { columnOfEntries } from './byte-arrays.ts';
 import type { Leaf } from './schema.ts';
-import { valueDecoder, widthOf } from './values.ts';
+import { plainValues, widthOf } from './values.ts';
 
 export interface ChunkBounds {
   lower?: Scalar;
@@ -30,7 +30,7 @@ export function boundOf(leaf: Leaf, bytes: Uint8Array): Scalar | undefined {
   try {
     if (leaf.element.type !== PhysicalType.BYTE_ARRAY) {
       if (bytes.length !== (widthOf(leaf.element) ?? 1)) return undefined;
-      return valueAt(valueDecoder(leaf, Encoding.PLAIN, bytes)(1), leaf.type, 0) as Scalar;
+      return valueAt(plainValues(leaf, bytes, 1), leaf.type, 0) as Scalar;
     }
     const stored = columnOfEntries({ offsets: Int32Array.of(0, bytes.length), bytes });
     return valueAt(leaf.convert?.(stored) ?? stored, leaf.type, 0) as Scalar;

@@ -1,5 +1,5 @@
 import { NUMBER_ARRAYS, wordsOf, type Column, type NumberColumn } from '../../columns/batch.ts';
-import { takeColumn } from '../../columns/take.ts';
+import { takeColumn, takeNumbers } from '../../columns/take.ts';
 import { Encoding, nameOf, PhysicalType, type SchemaElement } from '../format.ts';
 import {
   columnOfEntries,
@@ -13,12 +13,14 @@ import { INT96_BYTES } from './convert.ts';
 import { unreadable } from './damage.ts';
 import { DeltaDecoder } from './delta.ts';
 import { allBelow, HybridDecoder } from './hybrid.ts';
+import { FRESH_ROOM, type Room } from '../../columns/room.ts';
 import type { Leaf } from './schema.ts';
 
-/** Gives the next values of a page. */
-export type ValueDecoder = (count: number) => Column;
+/** Gives the next values of a page. They share no memory with it, so the next can take its place. */
+export type ValueDecoder = (count: number, room: Room) => Column;
 
 export interface Dictionary {
+  /** For byte strings, the codes say which entry each index stands for. */
   values: Column;
   length: number;
 }
@@ -35,21 +37,25 @@ export function valueDecoder({ element, convert }: Leaf, encoding: number, bytes
   if (!decode) {
     throw unreadable(`a page of ${nameOf(PhysicalType, element.type!)} has the encoding ${nameOf(Encoding, encoding)}`);
   }
-  return convert ? (count) => convert(decode(count)) : decode;
+  return convert ? (count, room) => convert(decode(count, room)) : decode;
+}
+
+/** Values in PLAIN, as dictionaries and statistics hold them. */
+export function plainValues(leaf: Leaf, bytes: Uint8Array, count: number): Column {
+  return valueDecoder(leaf, Encoding.PLAIN, bytes)(count, FRESH_ROOM);
 }
 
 /** Byte strings stay codes, and share the dictionary's entries. */
-export function dictionaryDecoder(
-  { values, length }: Dictionary,
-  bytes: Uint8Array,
-  scratch: (count: number) => Int32Array,
-): ValueDecoder {
+export function dictionaryDecoder({ values, length }: Dictionary, bytes: Uint8Array, scratch: Room): ValueDecoder {
   const decoder = new HybridDecoder(bytes.subarray(1), new ByteCursor(bytes).byte());
-  return (count) => {
-    const codes = values.layout === 'bytes' ? new Int32Array(count) : scratch(count);
+  return (count, room) => {
+    scratch.clear();
+    const codes = (values.layout === 'bytes' ? room : scratch).take(Int32Array, count);
     decoder.read(codes, 0, count);
     if (!allBelow(codes, length)) throw unreadable(`a page points past its dictionary of ${length} values`);
-    return values.layout === 'bytes' ? { ...values, codes } : takeColumn(values, codes);
+    if (values.layout !== 'bytes') return takeColumn(values, codes, room);
+    if (values.entries.shared) takeNumbers(values.codes, codes, codes);
+    return { layout: 'bytes', validity: undefined, codes, entries: values.entries };
   };
 }
 
@@ -68,9 +74,8 @@ function physicalDecoder(element: SchemaElement, encoding: number, bytes: Uint8A
   const width = widthOf(element);
   switch (encoding) {
     case Encoding.PLAIN:
-      if (width === undefined) return (count) => columnOfEntries(readPlainEntries(cursor, count));
-      // A copy, for alignment and so that a batch does not keep the whole page alive.
-      return (count) => fixedWidthColumn(element, cursor.take(count * width).slice(), count);
+      if (width === undefined) return (count, room) => columnOfEntries(readPlainEntries(cursor, count, room), room);
+      return (count, room) => fixedWidthColumn(element, copyOf(cursor.take(count * width), room), count);
     case Encoding.BYTE_STREAM_SPLIT:
       return width === undefined ? undefined : splitDecoder(element, bytes, width);
     case Encoding.DELTA_BINARY_PACKED:
@@ -84,11 +89,21 @@ function physicalDecoder(element: SchemaElement, encoding: number, bytes: Uint8A
   }
 }
 
-/** `bytes` must be a whole buffer. */
-function fixedWidthColumn(element: SchemaElement, bytes: Uint8Array<ArrayBuffer>, count: number): Column {
+function copyOf(bytes: Uint8Array, room: Room): Uint8Array {
+  const copy = room.take(Uint8Array, bytes.length);
+  copy.set(bytes);
+  return copy;
+}
+
+/** `bytes` must be aligned. */
+function fixedWidthColumn(element: SchemaElement, bytes: Uint8Array, count: number): Column {
   const layout = NUMBER_LAYOUTS[element.type!];
   if (!layout) return columnOfEntries(fixedEntries(bytes, count, widthOf(element)!));
-  return { layout, validity: undefined, values: new NUMBER_ARRAYS[layout](bytes.buffer) } as NumberColumn;
+  return {
+    layout,
+    validity: undefined,
+    values: new NUMBER_ARRAYS[layout](bytes.buffer as ArrayBuffer, bytes.byteOffset, count),
+  } as NumberColumn;
 }
 
 function booleanDecoder(encoding: number, cursor: ByteCursor): ValueDecoder | undefined {
@@ -110,9 +125,9 @@ function splitDecoder(element: SchemaElement, bytes: Uint8Array, width: number):
   const streamLength = bytes.length / width;
   if (!Number.isInteger(streamLength)) throw unreadable('a byte-stream-split page has streams of unequal length');
   const firstStream = new ByteCursor(bytes.subarray(0, streamLength));
-  return (count) => {
+  return (count, room) => {
     const start = firstStream.pass(count);
-    const joined = new Uint8Array(count * width);
+    const joined = room.take(Uint8Array, count * width);
     for (let stream = 0; stream < width; stream++) {
       let from = stream * streamLength + start;
       for (let at = stream; at < joined.length; at += width) joined[at] = bytes[from++];

@@ -77,7 +77,7 @@ class BytesDictionary implements Dictionary {
   private readonly loaded: BytesEncoder;
   /** Pairs of a code in `knownSource` and its index here, by the code's low bits. It spares hashing a repeat. */
   private known = new Int32Array(0);
-  private knownSource: WeakRef<ByteEntries> | undefined;
+  private knownSource: WeakRef<object> | undefined;
 
   constructor(loaded: BytesEncoder) {
     this.loaded = loaded;
@@ -138,10 +138,12 @@ class BytesDictionary implements Dictionary {
   }
 
   private knownFor(source: ByteEntries, valueCount: number): Int32Array {
-    if (source === this.knownSource?.deref()) return this.known;
-    const bits = Math.min(32 - Math.clz32(Math.min(source.offsets.length, valueCount * 4)), MAX_KNOWN_BITS);
+    const owner = source.shared ?? source;
+    const likelyCodes = source.shared ? source.offsets.length : Math.min(source.offsets.length, valueCount * 4);
+    const bits = Math.min(32 - Math.clz32(likelyCodes), MAX_KNOWN_BITS);
+    if (owner === this.knownSource?.deref() && this.known.length >= 2 << bits) return this.known;
     if (this.known.length < 2 << bits) this.known = new Int32Array(2 << bits);
-    this.knownSource = new WeakRef(source);
+    this.knownSource = new WeakRef(owner);
     return this.known.fill(-1);
   }
 }

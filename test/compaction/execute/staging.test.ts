@@ -80,3 +80,20 @@ test('a task that is stopped while it copies leaves nothing on disk', async () =
   await expect(rewrite({ signal: stop.signal })).rejects.toThrow('stopped');
   await expectEmptyDisk(lake);
 });
+
+test('only the pages that a range needs go to disk', async () => {
+  const written = { bytes: 0 };
+  const { rewrite } = await interleaved((store) => ({
+    upload(location) {
+      const upload = store.upload(location);
+      const write = (bytes: Uint8Array) => ((written.bytes += bytes.length), upload.write(bytes));
+      return location.startsWith('/spill/') ? { ...upload, write } : upload;
+    },
+  }));
+  await rewrite();
+  const wholeBytes = written.bytes;
+  const { rows: some } = await rewrite({ range: { from: 6001, to: 17_999 } });
+  expect(JSON.stringify(some)).toBe(JSON.stringify(rows.slice(6001, 17_999)));
+  expect((written.bytes - wholeBytes) / wholeBytes).toBeGreaterThan(0.5);
+  expect((written.bytes - wholeBytes) / wholeBytes).toBeLessThan(0.7);
+});
