@@ -5,6 +5,7 @@ import type { PipelineEvent, RollReason } from '../../core/pipeline/events.ts';
 import { DataFileWriter, type DataFileWriterOptions } from '../../core/table/data-file-writer.ts';
 import type { DataFile, TableLayout } from '../../core/table/layout.ts';
 import { partitionKey } from '../../core/table/partitioning.ts';
+import { topBy } from '../../core/top.ts';
 import type { Run } from './flush-plan.ts';
 
 export interface OpenFilesOptions extends Pick<
@@ -22,7 +23,8 @@ interface OpenFile {
   reason: RollReason;
 }
 
-const MAX_OPEN_FILES = 64;
+/** Memory mostly bounds them first. In a local folder each holds a file descriptor. */
+const MAX_OPEN_FILES = 400;
 /** Small files wait on the store's latency, so several finish at once. */
 const MAX_FINISHING_FILES = 16;
 
@@ -53,11 +55,10 @@ export class OpenFiles {
     await file.writer.writeRun(batch, run.rows);
     file.rowCount += run.rows.length;
     file.hasOpenRowGroup = true;
-    if (this.open.size > MAX_OPEN_FILES)
-      await this.startFinishing(
-        this.topBy(({ rowCount }) => -rowCount),
-        reason,
-      );
+    if (this.open.size > MAX_OPEN_FILES) {
+      const smallest = topBy(this.open.values(), ({ rowCount }) => -rowCount);
+      await this.startFinishing(smallest, reason);
+    }
     while (this.fileBytes() > this.budgetBytes()) await this.freeMemory(reason);
   }
 
@@ -108,14 +109,10 @@ export class OpenFiles {
   /** Takes the mildest step that is left: waiting, then a short row group, then a short file. */
   private async freeMemory(reason: RollReason): Promise<void> {
     if (this.finishing.size > 0) return this.awaitOneFinished();
-    const largest = this.topBy(({ writer }) => writer.heldBytes);
+    const largest = topBy(this.open.values(), ({ writer }) => writer.heldBytes);
     if (!largest.hasOpenRowGroup) return this.startFinishing(largest, reason);
     largest.hasOpenRowGroup = false;
     await largest.writer.cutRowGroup();
-  }
-
-  private topBy(scoreOf: (file: OpenFile) => number): OpenFile {
-    return this.open.values().reduce((top, file) => (scoreOf(file) > scoreOf(top) ? file : top));
   }
 
   private async startFinishing(file: OpenFile, reason: RollReason): Promise<void> {

@@ -6,6 +6,7 @@ import type { MemoryLease } from '../../core/pipeline/component.ts';
 import { sumOf } from '../../core/sum.ts';
 import type { DataFile, TableLayout } from '../../core/table/layout.ts';
 import { splitByPartition } from '../../core/table/partitioning.ts';
+import { topBy } from '../../core/top.ts';
 import { GiB, HOUR_MS, MiB } from '../../core/units.ts';
 import { planFlush } from './flush-plan.ts';
 import { layoutKey, OpenFiles, type OpenFilesOptions } from './open-files.ts';
@@ -128,18 +129,14 @@ export class RollingWriter {
   private async makeRoom(): Promise<void> {
     const budget = this.rowBudget();
     const buffers = [...this.buffers.values()];
-    const topBy = (scoreOf: (buffer: WaitingRows) => number): WaitingRows =>
-      buffers.reduce((top, buffer) => (scoreOf(buffer) > scoreOf(top) ? buffer : top));
     const holdsTooMuch = (): boolean =>
       sumOf(buffers, (buffer) => buffer.heldBytes) > budget * MAX_SLACK || this.heldBytes > this.options.memory.bytes;
     while (sumOf(buffers, (buffer) => buffer.usedBytes) > budget) {
-      await this.flush(
-        topBy((buffer) => buffer.usedBytes),
-        'memory',
-      );
+      const largest = topBy(buffers, (buffer) => buffer.usedBytes);
+      await this.flush(largest, 'memory');
     }
     for (let left = buffers.length; left > 0 && holdsTooMuch(); left--) {
-      topBy((buffer) => buffer.heldBytes - buffer.usedBytes).shrink();
+      topBy(buffers, (buffer) => buffer.heldBytes - buffer.usedBytes).shrink();
       this.sorter = new RowSorter();
     }
   }

@@ -99,7 +99,7 @@ describe('memory', () => {
   const rowAt = (n: number, shop = 0) => ({ ts: NOW + BigInt(n), shop, text: `row ${n}`.padEnd(60, '.') });
 
   test('5,000 partitions on a slow store stay within the lease, and every row arrives once', async () => {
-    const { seen, store } = watched(withFaults(memoryStore(), runtime, { latencyMs: 2 }));
+    const store = withFaults(memoryStore(), runtime, { latencyMs: 2 });
     const { writer, sealFiles, events } = rolling({ store, memory: { bytes: 2 * MiB } });
     const layout = layoutOf(fields, { partitionBy: [[2, 'identity']], sortBy: [{}] });
     for (let first = 0; first < 10_000; first += 1000) {
@@ -115,8 +115,23 @@ describe('memory', () => {
     const counts = times(5000, () => 0);
     for (const file of await sealFiles()) counts[file.partition[0] as number] += file.rowCount;
     expect(new Set(counts)).toEqual(new Set([2]));
-    expect(seen.mostLive).toBeLessThanOrEqual(81);
     expect(events.some((event) => event.reason === 'memory')).toBe(true);
+  });
+
+  test('hundreds of partitions keep their files open, but no more than 400 and those that are finishing', async () => {
+    const { seen, store } = watched(withFaults(memoryStore(), runtime, { latencyMs: 2 }));
+    const { writer, sealFiles } = rolling({ store });
+    const layout = layoutOf(fields, { partitionBy: [[2, 'identity']] });
+    await writer.write(
+      layout,
+      batchOf(
+        fields,
+        times(500, (n) => rowAt(n, n)),
+      ),
+    );
+    expect(await sealFiles()).toHaveLength(500);
+    expect(seen.mostLive).toBeGreaterThan(400);
+    expect(seen.mostLive).toBeLessThanOrEqual(417);
   });
 
   test('under pressure the largest partition is written, and small ones wait to make one row group each', async () => {

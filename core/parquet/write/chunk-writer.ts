@@ -32,6 +32,8 @@ const MAX_DICTIONARY_SHARE = 0.95;
 const MIN_RUN_LENGTH = 8;
 const GUESSED_COMPRESSION = 0.5;
 const MAX_INDEX_BYTES = 2.5;
+/** Roughly what a writer's own objects take. It adds up where hundreds of files are open. */
+const WRITER_HEAP_BYTES = 2000;
 
 /** Everything that `undo` puts back. */
 interface Progress {
@@ -84,7 +86,8 @@ export class ChunkWriter {
   }
 
   get heldBytes(): number {
-    return this.progress.pageBytes + (this.values.dictionary?.heldBytes ?? 0) + (this.bloom?.heldBytes ?? 0);
+    const indexBytes = (this.values.dictionary?.heldBytes ?? 0) + (this.bloom?.heldBytes ?? 0);
+    return WRITER_HEAP_BYTES + this.progress.pageBytes + indexBytes;
   }
 
   /** Adds whole pages, and returns the stored bytes that they add. Past `maxBytes` it stops, and must be undone. */
