@@ -118,14 +118,30 @@ function truncateColumn(column: Column, type: DataType, length: number, width: n
   }
   if (column.layout === 'bytes' && type.kind !== 'decimal')
     return truncateEntries(column, width, type.kind !== 'binary');
+  if (column.layout === 'int64') return { ...column, values: truncateLongs(column.values, width) };
   const bigWidth = BigInt(width);
   const truncate = (value: bigint): bigint => value - (((value % bigWidth) + bigWidth) % bigWidth);
-  if (column.layout === 'int64') return { ...column, values: column.values.map(truncate) };
   const values = Array.from({ length }, (_, row) => valueAt(column, type, row) as bigint | null);
   return columnOf(
     type,
     values.map((value) => (value === null ? null : truncate(value))),
   );
+}
+
+/** The remainder is found half a word at a time, which keeps every step exact in a double. */
+function truncateLongs(longs: BigInt64Array, width: number): BigInt64Array {
+  const halfWord = 2 ** 16;
+  const modulo = (value: number): number => value - Math.floor(value / width) * width;
+  const truncated = longs.slice();
+  const words = wordsOf(truncated);
+  for (let at = 0; at < words.length; at += 2) {
+    const low = words[at] >>> 0;
+    const upperRemainder = modulo(modulo(words[at + 1]) * halfWord + (low >>> 16));
+    const remainder = modulo(upperRemainder * halfWord + (low % halfWord));
+    words[at] = low - remainder;
+    if (low < remainder) words[at + 1]--;
+  }
+  return truncated;
 }
 
 function truncateEntries(column: BytesColumn, width: number, isText: boolean): BytesColumn {

@@ -34,6 +34,8 @@ test.each([
   ['year', 365, 'date', 1],
   ['hour', 253402300799999999n, 'timestamp', 70389527],
   ['truncate[10]', -1, 'int', -10],
+  ['truncate[2147483647]', 2n ** 63n - 1n, 'long', 2n ** 63n - 2n],
+  ['truncate[1000]', -(2n ** 62n), 'long', -4_611_686_018_427_388_000n],
   ['truncate[2]', '😀é!', 'string', '😀é'],
   ['day', null, 'timestamp', null],
   ['void', 'x', 'string', null],
