@@ -118,22 +118,15 @@ function decimalWriter(
     (builder as BytesBuilder).set(slot, wide, 0, WIDE_DECIMAL_BYTES);
   }
 
-  function setBigInt(slot: number, value: bigint): void {
-    if (!isWide) return (builder as Int64Builder).setBigInt(slot, value);
-    wide.setBigInt64(0, value >> 64n);
-    wide.setBigUint64(8, value);
-    (builder as BytesBuilder).set(slot, wide, 0, WIDE_DECIMAL_BYTES);
-  }
-
   return (slot, source) => {
     if (!number.scale(source, scale)) return tooFine;
     if (Math.abs(number.near) < surelyFitsBelow) {
       setWords(slot, number.low, highWord(number.near, number.low));
       return undefined;
     }
-    const value = number.toBigInt(source, scale, precision);
-    if (value === undefined) return outOfRange;
-    setBigInt(slot, value);
+    if (!number.toWords(source, scale, precision, wide)) return outOfRange;
+    if (isWide) (builder as BytesBuilder).set(slot, wide, 0, WIDE_DECIMAL_BYTES);
+    else setWords(slot, wide.getInt32(12), wide.getInt32(8));
     return undefined;
   };
 }

@@ -18,6 +18,9 @@ const MAX_EXACT_POWER = 22;
 const RECOVERABLE_BELOW = 1e21;
 const EXPONENT_CAP = 100_000_000;
 const TWO_TO_31 = 2 ** 31;
+const WORD_BYTES = 4;
+/** A word times ten to this power is still exact in a double. */
+const DIGITS_AT_ONCE = 6;
 
 /**
  * Reads decimal numbers exactly, with no string or bigint. The digits are summed twice: in a double, which gets the
@@ -118,13 +121,26 @@ export class NumberScanner {
     return high >= -TWO_TO_31 && high < TWO_TO_31;
   }
 
-  /** After an exact `scale` by the same places: the result, or undefined if it has more than `maxDigits`. */
-  toBigInt(source: DataView, places: number, maxDigits: number): bigint | undefined {
-    const digits = this.digits(source).replace(/^0+/, '');
-    const length = digits === '' ? 0 : digits.length + this.power + places;
-    if (length > maxDigits) return undefined;
-    const magnitude = BigInt(digits.slice(0, length).padEnd(length, '0'));
-    return this.negative ? -magnitude : magnitude;
+  /** After an exact `scale`: fills `words` with the result, big-endian. False if it has more than `maxDigits` digits. */
+  toWords(source: DataView, places: number, maxDigits: number, words: DataView): boolean {
+    const { digitsEnd } = this;
+    const sign = this.negative ? -1 : 1;
+    let at = this.digitsStart;
+    let count = this.digitCount + this.power + places;
+    for (; at < digitsEnd && source.getUint8(at) <= ZERO; at++) if (source.getUint8(at) === ZERO) count--;
+    if (at === digitsEnd) count = 0;
+    if (count > maxDigits) return false;
+    for (let word = 0; word < words.byteLength; word += WORD_BYTES) words.setInt32(word, 0);
+    for (; count > 0; count -= DIGITS_AT_ONCE) {
+      const length = Math.min(count, DIGITS_AT_ONCE);
+      let group = 0;
+      for (let done = 0; done < length; done++) {
+        if (at < digitsEnd && source.getUint8(at) === POINT) at++;
+        group = group * 10 + (at < digitsEnd ? source.getUint8(at++) - ZERO : 0);
+      }
+      multiplyAndAdd(words, POWERS_OF_TEN[length], sign * group);
+    }
+    return true;
   }
 
   /** Whether it is an integer past those that doubles tell apart, such as a 64-bit id. */
@@ -186,4 +202,14 @@ export class NumberScanner {
 /** The high word of the integer that is close to `near` and whose low word is exactly `low`. */
 export function highWord(near: number, low: number): number {
   return Math.floor((near - (low >>> 0)) / TWO_TO_32 + 0.5);
+}
+
+/** In two's complement, so that the addend may be negative. */
+function multiplyAndAdd(words: DataView, factor: number, addend: number): void {
+  let carry = addend;
+  for (let at = words.byteLength - WORD_BYTES; at >= 0; at -= WORD_BYTES) {
+    const sum = words.getUint32(at) * factor + carry;
+    words.setInt32(at, sum);
+    carry = Math.floor(sum / TWO_TO_32);
+  }
 }
