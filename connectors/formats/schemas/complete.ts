@@ -1,14 +1,23 @@
-import { viewOf, type Column, type ListColumn, type StructColumn } from '../../../core/columns/batch.ts';
+import {
+  viewOf,
+  type Column,
+  type ListColumn,
+  type NumberColumn,
+  type StructColumn,
+} from '../../../core/columns/batch.ts';
 import { EntryBuilder } from '../../../core/columns/entries.ts';
 import { takeColumn } from '../../../core/columns/take.ts';
-import { mapValues, withDefault } from './map-values.ts';
+import { jsonColumn } from './json-text.ts';
+import { withDefault } from './map-values.ts';
 import type { Target } from './target.ts';
 
 /** Does for a whole column what would be slow for each record: defaults, repeated map keys and recursive values. */
 export function complete(target: Target, column: Column, length: number): Column {
   const { nest, children, field } = target;
-  if (nest)
-    return mapValues({ type: { kind: 'int' }, column, length }, field.type, (index: number) => nest.textAt(index));
+  if (nest) {
+    const indexes = (column as NumberColumn<'int32'>).values;
+    return jsonColumn(column, length, (sink, slot) => nest.writeJson(sink, indexes[slot]));
+  }
   if (column.layout === 'struct') {
     const completed = children.map((child, index) => completeMember(child, column.children[index], column, length));
     return { ...column, children: completed };

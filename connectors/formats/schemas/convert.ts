@@ -5,7 +5,7 @@ import { conformColumn } from '../../../core/columns/conform.ts';
 import { formatScalar } from '../../../core/columns/text.ts';
 import { formatType, isPrimitive, widensTo, type DataType, type PrimitiveType } from '../../../core/columns/types.ts';
 import { setValue, valueAt, type Scalar } from '../../../core/columns/values.ts';
-import { jsonTexts } from './json-text.ts';
+import { jsonColumn, jsonWriter } from './json-text.ts';
 import { lostSlots, mapValues } from './map-values.ts';
 import { countedTime, DATE, JSON_TEXT, spelled } from './meanings.ts';
 import type { Values } from './shape.ts';
@@ -52,11 +52,7 @@ function toJson(written: Written, isDeclared: boolean): Column {
   if (written.type.kind === 'json' && !field.meaning) return column;
   const isText = written.type.kind === 'string' && (isDeclared || naturalType(field).kind === 'json');
   if (isText) return JSON_TEXT.convert(written);
-  const textAt = jsonTexts(written);
-  const builder = builderFor(STRING);
-  builder.reserve(length);
-  for (let slot = 0; slot < length; slot++) if (!isNullAt(column, slot)) setValue(builder, STRING, slot, textAt(slot));
-  return builder.finish(length);
+  return jsonColumn(column, length, jsonWriter(written));
 }
 
 function convertValues(from: Values, to: PrimitiveType, isDeclared: boolean): Column | undefined {

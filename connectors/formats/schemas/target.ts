@@ -1,4 +1,5 @@
 import type { ColumnBuilder, NumberBuilder } from '../../../core/columns/builders.ts';
+import type { ByteSink } from '../../../core/columns/byte-sink.ts';
 import type { Cursor } from './cursor.ts';
 import type { Member } from './shape.ts';
 import type { WriterField } from './writer-field.ts';
@@ -33,7 +34,7 @@ export type ReadValue = (cursor: Cursor, target: Target, slot: number) => void;
 export interface Nest {
   /** Reads a value and returns its index, which means nothing after a fault. */
   add(cursor: Cursor, read: ReadValue): number;
-  textAt(index: number): string;
+  writeJson(sink: ByteSink, index: number): void;
 }
 
 /** Sees only one kind of array, unlike `NumberBuilder.set`. */

@@ -5,10 +5,11 @@ import {
   StructBuilder,
   type ColumnBuilder,
 } from '../../../core/columns/builders.ts';
+import type { ByteSink } from '../../../core/columns/byte-sink.ts';
 import type { DataType } from '../../../core/columns/types.ts';
 import { complete } from './complete.ts';
 import type { Cursor, Fault } from './cursor.ts';
-import { jsonTexts } from './json-text.ts';
+import { jsonWriter, type JsonWriter } from './json-text.ts';
 import type { Member, Shape } from './shape.ts';
 import { NONE, RECURSIVE, type Nest, type ReadValue, type Target } from './target.ts';
 import { joinPath, storedType, writtenOf, type WriterField, type Written } from './writer-field.ts';
@@ -103,7 +104,7 @@ class LazyNest implements Nest {
   private readonly bind: () => Target | undefined;
   private target: Target | undefined;
   private count = 0;
-  private texts: ((index: number) => string) | undefined;
+  private write: JsonWriter | undefined;
 
   constructor(bind: () => Target | undefined) {
     this.bind = bind;
@@ -127,14 +128,14 @@ class LazyNest implements Nest {
     return 0;
   }
 
-  textAt(index: number): string {
-    this.texts ??= jsonTexts(finishTarget(this.target as Target, this.count));
-    return this.texts(index);
+  writeJson(sink: ByteSink, index: number): void {
+    this.write ??= jsonWriter(finishTarget(this.target as Target, this.count));
+    this.write(sink, index);
   }
 
   clear(): void {
-    if (this.texts === undefined) this.target?.builder.finish(this.count);
-    this.texts = undefined;
+    if (this.write === undefined) this.target?.builder.finish(this.count);
+    this.write = undefined;
     this.count = 0;
   }
 }

@@ -1,4 +1,5 @@
 import { viewOf, type ByteEntries, type BytesColumn } from '../../columns/batch.ts';
+import type { ByteSink } from '../../columns/byte-sink.ts';
 import { compareBytes } from '../../columns/compare.ts';
 import { copyBytes } from '../../columns/copy.ts';
 import { EntryBuilder } from '../../columns/entries.ts';
@@ -6,15 +7,17 @@ import { rowsUpTo } from '../../columns/sort.ts';
 import { takeNumbers } from '../../columns/take.ts';
 import type { PrimitiveType } from '../../columns/types.ts';
 import { decodeBound } from '../../table/bounds.ts';
+import { MiB } from '../../units.ts';
 import { Encoding } from '../format.ts';
 import type { Leaf } from '../schema.ts';
 import type { BloomBuilder } from './bloom-builder.ts';
 import { writeDeltas } from './delta.ts';
-import type { ByteSink, Scratch } from './scratch.ts';
+import type { Scratch } from './scratch.ts';
 import type { Dictionary, ValueEncoder, ValueRange } from './values.ts';
 
 export const LENGTH_BYTES = 4;
 const MAX_KNOWN_BITS = 15;
+const CACHED_BYTES = MiB;
 const NO_ENTRIES: ByteEntries = { offsets: new Int32Array(1), bytes: new Uint8Array(0) };
 
 /** BYTE_ARRAY and FIXED_LEN_BYTE_ARRAY. Like parquet-java's, the fixed kind gets no dictionary, as few readers meet one. */
@@ -37,6 +40,8 @@ export class BytesEncoder implements ValueEncoder {
     this.codes = this.scratch.ints('values', slots.length);
     takeNumbers(column.codes, slots, this.codes);
     this.entries = column.entries;
+    if (column.entries.bytes.length > CACHED_BYTES)
+      this.scratch.ints('touched', 1)[0] = touch(this.entries, this.codes);
   }
 
   write(isModern: boolean): number {
@@ -146,6 +151,17 @@ class BytesDictionary implements Dictionary {
     this.knownSource = new WeakRef(owner);
     return this.known.fill(-1);
   }
+}
+
+/**
+ * Sorted rows lie all over memory. The processor waits for many of them at once in a loop this short, but for each in
+ * turn in the loops that follow. The result must be kept, or the compiler would drop the reads.
+ */
+function touch({ offsets, bytes }: ByteEntries, codes: Int32Array): number {
+  const last = bytes.length - 1;
+  let bits = 0;
+  for (let index = 0; index < codes.length; index++) bits |= bytes[Math.min(offsets[codes[index]], last)];
+  return bits;
 }
 
 function writeEntries(sink: ByteSink, { offsets, bytes }: ByteEntries, codes: Int32Array, withLengths: boolean): void {

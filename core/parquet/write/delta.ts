@@ -1,5 +1,6 @@
+import type { ByteSink } from '../../columns/byte-sink.ts';
 import { bitWidthOf, packBits } from './hybrid.ts';
-import type { ByteSink, Scratch } from './scratch.ts';
+import type { Scratch } from './scratch.ts';
 
 const BLOCK_LENGTH = 128;
 const MINIBLOCK_COUNT = 4;

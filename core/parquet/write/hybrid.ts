@@ -1,4 +1,4 @@
-import type { ByteSink } from './scratch.ts';
+import type { ByteSink } from '../../columns/byte-sink.ts';
 
 const GROUP_LENGTH = 8;
 const WORD_BYTES = 4;

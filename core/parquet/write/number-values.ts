@@ -1,10 +1,11 @@
 import { wordsOf, type NumberColumn } from '../../columns/batch.ts';
+import type { ByteSink } from '../../columns/byte-sink.ts';
 import { takeNumbers } from '../../columns/take.ts';
 import { Encoding, PhysicalType } from '../format.ts';
 import type { Leaf } from '../schema.ts';
 import type { BloomBuilder } from './bloom-builder.ts';
 import { writeDeltas } from './delta.ts';
-import type { ByteSink, Scratch } from './scratch.ts';
+import type { Scratch } from './scratch.ts';
 import type { ValueEncoder, ValueRange } from './values.ts';
 import { WordDictionary } from './word-dictionary.ts';
 

@@ -1,9 +1,10 @@
 import type { Column, NumberColumn } from '../../columns/batch.ts';
+import type { ByteSink } from '../../columns/byte-sink.ts';
 import type { Scalar } from '../../columns/values.ts';
 import { Encoding } from '../format.ts';
 import type { BloomBuilder } from './bloom-builder.ts';
 import { packBits } from './hybrid.ts';
-import type { ByteSink, Scratch } from './scratch.ts';
+import type { Scratch } from './scratch.ts';
 
 /** Encodes the values of one chunk, a page at a time. */
 export interface ValueEncoder {

@@ -1,6 +1,6 @@
+import type { ByteSink } from '../../columns/byte-sink.ts';
 import { grown } from '../../columns/grow.ts';
 import type { BloomBuilder } from './bloom-builder.ts';
-import type { ByteSink } from './scratch.ts';
 import type { Dictionary } from './values.ts';
 
 const WORD_BYTES = 4;
