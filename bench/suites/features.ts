@@ -159,8 +159,10 @@ const FEATURES: Record<string, Feature> = {
   replay: {
     title: '`replay` of a third',
     input: CLICKS,
-    before: [{ ...RUN, pipeline: { processors: [{ type: 'filter', where: '1 / (user_id % 3) >= 0' }] } }],
-    command: ['replay', FILE],
+    // The cast overflows for the highest third of the ids.
+    before: [{ ...RUN, pipeline: { processors: [{ type: 'filter', where: 'cast(user_id * 3221 as int) >= 0' }] } }],
+    command: ['replay', FILE, '--json'],
+    printed: (file, rowCount) => printedRowCount(file) > rowCount / 4,
     stored: ALL_ROWS,
   },
   // It fails by itself unless the table matches.
@@ -204,7 +206,11 @@ function compacting(title: string, input: Feature['input'], sortBy: string[]): F
 }
 
 function countsAll(file: string, rowCount: number): boolean {
-  return JSON.parse(readFileSync(file, 'utf8')).rowCount === rowCount;
+  return printedRowCount(file) === rowCount;
+}
+
+function printedRowCount(file: string): number {
+  return JSON.parse(readFileSync(file, 'utf8')).rowCount;
 }
 
 function lineCount(file: string): number {
