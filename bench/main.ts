@@ -2,6 +2,8 @@
 import { Command, InvalidArgumentError } from 'commander';
 import { messageOf } from '../core/errors.ts';
 import { SECOND_MS } from '../core/units.ts';
+import { installReaders } from '../scripts/services/install.ts';
+import { startServices, type Services } from '../scripts/services/start.ts';
 import { Bench, PEERS, type Peer } from './harness/bench.ts';
 import { markdownTables } from './harness/markdown.ts';
 import { choose, type Chosen } from './harness/choose.ts';
@@ -19,7 +21,7 @@ await new Command('npm run bench --')
   .argument('[names...]', 'suites and cases, or one part of a case such as "clicks"; by default all')
   .option('--rows <count>', "in place of each case's own count, such as 1e6", parseRows)
   .option('--against <peers>', `some of ${PEERS.join(',')}, or none; by default all`, parsePeers)
-  .option('--prepare', 'install the peers and make the inputs, but measure nothing')
+  .option('--prepare', 'install the peers and make the inputs, but measure nothing; it leaves the services up')
   .addHelpText('after', describeSuites)
   .action(main)
   .parseAsync();
@@ -27,7 +29,9 @@ await new Command('npm run bench --')
 async function main(names: string[], flags: Flags, command: Command): Promise<void> {
   const { chosen, unknown } = choose(SUITES, names);
   if (unknown.length > 0) command.error(`No suite or case is named ${unknown.join(' or ')}. --help lists them.`);
-  const bench = new Bench({ rows: flags.rows, peers: flags.against ?? PEERS, keepServices: flags.prepare === true });
+  // Inputs last only as long as the services do.
+  const openServices = (): Promise<Services> => installReaders().then(() => startServices({ keep: flags.prepare }));
+  const bench = new Bench({ rows: flags.rows, peers: flags.against ?? PEERS, openServices });
   // Servers and contenders end with this process only if it exits in order.
   for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(1));
   try {

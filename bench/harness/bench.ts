@@ -1,6 +1,7 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import type { Services } from '../../scripts/services/start.ts';
 import { Lake } from './lake.ts';
 
 export const PEERS = ['flink', 'spark', 'duckdb'] as const;
@@ -10,19 +11,20 @@ export interface Settings {
   /** Replaces each case's own count. */
   rows: number | undefined;
   peers: readonly Peer[];
-  /** Leaves running any services that it had to start. */
-  keepServices: boolean;
+  /** Called at most once, when a case first needs them. */
+  openServices(): Promise<Services>;
 }
 
 /** What the cases of one run share. */
 export class Bench {
   readonly #settings: Settings;
   readonly #scratch = mkdtempSync(join(tmpdir(), 'varve-bench-'));
+  readonly #removeScratch = (): void => rmSync(this.#scratch, { recursive: true, force: true, maxRetries: 5 });
   #lake: Promise<Lake> | undefined;
 
   constructor(settings: Settings) {
     this.#settings = settings;
-    process.once('exit', () => rmSync(this.#scratch, { recursive: true, force: true, maxRetries: 5 }));
+    process.once('exit', this.#removeScratch);
   }
 
   rows(usual: number): number {
@@ -33,9 +35,8 @@ export class Bench {
     return this.#settings.peers.includes(peer);
   }
 
-  /** Starts the services on first use. */
   lake(): Promise<Lake> {
-    return (this.#lake ??= Lake.open(this.#settings.keepServices));
+    return (this.#lake ??= this.#settings.openServices().then((services) => new Lake(services)));
   }
 
   /** Lends an empty folder. */
@@ -49,6 +50,7 @@ export class Bench {
   }
 
   async close(): Promise<void> {
+    this.#removeScratch();
     await (await this.#lake)?.close();
   }
 }

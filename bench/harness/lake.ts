@@ -5,8 +5,8 @@ import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Writable } from 'node:stream';
-import { installReaders, PYTHON, SERVICES_HOME } from '../../scripts/services/install.ts';
-import { startServices, type Services } from '../../scripts/services/start.ts';
+import { PYTHON, SERVICES_HOME } from '../../scripts/services/install.ts';
+import type { Services } from '../../scripts/services/start.ts';
 
 export const PYTHON_FOLDER: string = join(import.meta.dirname, '../python');
 const READERS_FOLDER = join(import.meta.dirname, '../../test/python');
@@ -19,12 +19,7 @@ export class Lake {
   readonly #requests: Writable;
   readonly #replies: AsyncIterator<string>;
 
-  static async open(keep: boolean): Promise<Lake> {
-    await installReaders();
-    return new Lake(await startServices({ keep }));
-  }
-
-  private constructor(services: Services) {
+  constructor(services: Services) {
     this.services = services;
     this.env = {
       ...process.env,

@@ -1,10 +1,10 @@
 import { createRecordsBatch, Reader, Writer } from '@platformatic/kafka';
-import { DATASETS } from '../../bench/data/datasets.ts';
 import { checkCode } from '../../connectors/kafka/client/errors.ts';
 import { SocketLink } from '../../connectors/kafka/client/socket-link.ts';
 import { MINUTE_MS } from '../../core/units.ts';
 import { LOOPBACK } from '../services/servers.ts';
 import type { TopicSpec } from '../trial/topic.ts';
+import { click } from './clicks.ts';
 
 const BATCH_RECORDS = 2000;
 /** Few enough that half an hour of them fits on a small disk, in Kafka and in the table. */
@@ -13,7 +13,7 @@ const DISTINCT_RECORDS = 250;
 const PRODUCE = { apiKey: 0, apiVersion: 7 };
 const LEADER_ONLY = 1;
 
-export const RECORDS = Array.from({ length: DISTINCT_RECORDS }, (_, index) => DATASETS.clicks.record(index));
+export const RECORDS = Array.from({ length: DISTINCT_RECORDS }, (_, index) => click(index));
 
 /** Sends one compressed batch again and again, to each partition in turn. That leaves the cores to the pipeline. */
 export class Feed {

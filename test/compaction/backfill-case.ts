@@ -90,7 +90,7 @@ async function writeInput(folder: string, rowCount: number) {
 }
 
 /** The worst and the mean of queries at evenly spaced starts, as any one of them depends on where the groups happen to be cut. */
-async function measure(table, rowCount: number) {
+async function measure(table: Parameters<typeof surveyTable>[0], rowCount: number) {
   const { state, files, tableFiles } = await surveyTable(table);
   const dataFiles = files.map(({ file }) => file);
   const groups = (await readRowGroups(tableFiles, dataFiles, typedKeysOf(state.layout()))).flat();
