@@ -7,17 +7,10 @@ import { onTestFinished } from 'vitest';
 import { stringify } from 'yaml';
 import { nodeRuntime } from '../../core/node-runtime.ts';
 import { Table } from '../../core/table/table.ts';
+import { REPORT_USAGE, usageIn } from '../../scripts/scale/usage.ts';
 import { folderWith } from '../support/files.ts';
 
 const BIN = join(import.meta.dirname, '../../bin/varve.js');
-/** Has the process print its peak resident memory as it exits. On Linux, `maxRSS` would start from its parent's. */
-const REPORT_PEAK = `data:text/javascript,${encodeURIComponent(`
-  import fs from 'node:fs';
-  const peak = () => process.platform === 'linux'
-    ? /VmHWM:\\s*(\\d+)/.exec(fs.readFileSync('/proc/self/status', 'utf8'))[1]
-    : process.resourceUsage().maxRSS;
-  process.on('exit', () => process.stderr.write('peak KiB ' + peak()));
-`)}`;
 
 export function pipelineFile(pipeline: object, folder = folderWith(), name = 'pipeline.yaml'): string {
   writeFileSync(join(folder, name), stringify({ limits: { threads: 2 }, ...pipeline }));
@@ -26,7 +19,7 @@ export function pipelineFile(pipeline: object, folder = folderWith(), name = 'pi
 
 /** The real command, in a process of its own. `wrapper` is a command that runs the rest of its arguments. */
 export function startVarve(args: string[], env = {}, wrapper: string[] = []) {
-  const [command, ...rest] = [...wrapper, process.execPath, '--import', REPORT_PEAK, BIN, ...args, '--json'];
+  const [command, ...rest] = [...wrapper, process.execPath, '--import', REPORT_USAGE, BIN, ...args, '--json'];
   const child = spawn(command, rest, { env: { ...process.env, ...env } });
   onTestFinished(() => void child.kill('SIGKILL'));
   const ended = Promise.all([once(child, 'exit'), text(child.stdout), text(child.stderr)]).then(
@@ -35,7 +28,7 @@ export function startVarve(args: string[], env = {}, wrapper: string[] = []) {
       log,
       result: code === 0 ? JSON.parse(stdout) : undefined,
       error: code && stdout ? JSON.parse(stdout).error : undefined,
-      peakBytes: Number(/peak KiB (\d+)$/.exec(log)?.[1]) * 1024,
+      ...usageIn(log),
     }),
   );
   return { child, ended };
