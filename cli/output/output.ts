@@ -67,7 +67,9 @@ export class Output {
     }
     // A log that is JSON stays JSON to its end. Otherwise a person is reading, even through a pipe.
     if (this.logsJson && this.hasLogged) return this.log.error({ kind, fix, stack: trace }, message);
-    const lines = (trace ?? message).split('\n').concat(fix ? `  fix: ${fix}` : []);
+    // In any other message, a line break came from a record, and could forge a line.
+    const hasLines = trace !== undefined || error instanceof ConfigError || kind === 'position';
+    const lines = (hasLines ? (trace ?? message).split('\n') : [message]).concat(fix ? `  fix: ${fix}` : []);
     const label = error instanceof ConfigError ? '' : `${paint('error', 'error')}: `;
     process.stderr.write(`${label}${lines.map(printable).join('\n')}\n`);
   }

@@ -51,7 +51,9 @@ export function compress(codec: number, bytes: Uint8Array, looksNear = false): U
 export function decompress(codec: number, bytes: Uint8Array, size: number): Uint8Array {
   const name = nameOf(Codec, codec);
   if (!(size >= 0 && size <= MAX_PAGE_BYTES)) {
-    throw new VarveError('unreadable', `a page claims ${size} bytes, and the limit is ${formatBytes(MAX_PAGE_BYTES)}`);
+    throw new VarveError('unreadable', `a page claims ${size} bytes, and the limit is ${formatBytes(MAX_PAGE_BYTES)}`, {
+      fix: 'write the file again with smaller pages',
+    });
   }
   if (size === 0) return new Uint8Array(0);
   try {

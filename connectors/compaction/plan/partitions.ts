@@ -1,3 +1,5 @@
+import { MAX_FILE_CHUNKS } from '../../../core/parquet/write/file-writer.ts';
+import { countLeaves } from '../../../core/pipeline/learn.ts';
 import { sumOf } from '../../../core/sum.ts';
 import type { FileWithDeletes } from '../../../core/table/deletes.ts';
 import type { DataFile, TableLayout } from '../../../core/table/layout.ts';
@@ -29,6 +31,7 @@ export interface Partition extends Pick<DataFile, 'specId' | 'partition'>, Pick<
 export function partitionsOf(files: readonly SurveyedFile[], layout: TableLayout): Partition[] {
   const keys = typedKeysOf(layout);
   const deletedShares = deletedSharesOf(files);
+  const leafCount = countLeaves(layout.fields);
   return [...Map.groupBy(files, ({ file }) => partitionKeyOf(file)).values()].map((members) => {
     const { specId, partition } = members[0].file;
     const { spans, values } = keySpansOf(members, keys, ({ file }, key) => fileBounds(file, key));
@@ -46,6 +49,7 @@ export function partitionsOf(files: readonly SurveyedFile[], layout: TableLayout
         changedMs,
         flaw: specId === layout.spec.id ? flawOfOrder(live) : 'oldSpec',
         deletedBytes: file.sizeBytes * Math.min(deletedShare, 1),
+        isFull: (file.splitOffsets?.length ?? 0) * leafCount >= MAX_FILE_CHUNKS / 2,
       };
     });
     const runs = [...Map.groupBy(singles, (single) => single.run).values()];

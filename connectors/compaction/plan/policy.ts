@@ -25,6 +25,8 @@ export interface Candidate extends Span {
   flaw: 'unsorted' | 'oldSpec' | undefined;
   /** An estimate of how much of it other engines have deleted. */
   deletedBytes: number;
+  /** Its row groups take half of what a footer holds, so it is not small, whatever its size. */
+  isFull?: boolean;
 }
 
 export interface PolicySettings {

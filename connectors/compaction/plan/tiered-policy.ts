@@ -150,5 +150,5 @@ function isQuiet(candidate: Candidate, { nowMs, quietAfterMs }: PolicySettings):
 
 /** Below half the target, so that merging any two leaves fewer files. */
 function isSmall(cluster: readonly Candidate[], { fileBytes }: PolicySettings): boolean {
-  return cluster.every((candidate) => candidate.sizeBytes < fileBytes / 2);
+  return cluster.every((candidate) => candidate.sizeBytes < fileBytes / 2 && !candidate.isFull);
 }

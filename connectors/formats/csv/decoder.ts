@@ -110,8 +110,9 @@ export class CsvDecoder implements Decoder {
     }
     // Spreadsheets pad rows with empty cells.
     if (count >= places.length && starts[count] - starts[places.length] === count - places.length) return undefined;
+    const wanted = isNamed ? `not ${places.length}` : `more than ${MAX_UNNAMED_COLUMNS.toLocaleString('en-US')}`;
     return {
-      cause: `the row has ${formatCount(count, 'cell')}, not ${places.length}`,
+      cause: `the row has ${formatCount(count, 'cell')}, ${wanted}`,
       fix: 'check format.delimiter, and put quotes around cells that hold it',
     };
   }

@@ -20,7 +20,10 @@ const MAX_SCHEMA_DEPTH = 64;
 const MAX_RECURSION = 100;
 /** Reading takes stack for every level of every recursion. */
 const MAX_LEVELS = 500;
-const TOO_DEEP: Fault = { cause: 'a recursive value is nested too deeply' };
+const TOO_DEEP: Fault = {
+  cause: 'a recursive value is nested too deeply',
+  fix: `nest it at most ${MAX_RECURSION} deep, and ${MAX_LEVELS} levels in all`,
+};
 
 /** The builders for all records of one writer schema in a batch. They are kept from one batch to the next. */
 export class Targets {
@@ -48,7 +51,8 @@ export class Targets {
   }
 
   private bind(member: Member, path: string, depth: number, recursion: number): Target {
-    if (++this.fieldCount > MAX_FIELDS || depth > MAX_SCHEMA_DEPTH) {
+    // The record itself is no field.
+    if (this.fieldCount++ > MAX_FIELDS || depth > MAX_SCHEMA_DEPTH) {
       throw new RangeError(`it has over ${MAX_FIELDS} fields or ${MAX_SCHEMA_DEPTH} levels`);
     }
     this.greatestDepth = Math.max(this.greatestDepth, depth);

@@ -28,7 +28,7 @@ export async function readFooter(file: RangeReader): Promise<FileMetaData> {
   const end = file.sizeBytes - TRAILER_BYTES;
   if (length > end - MAGIC.length) throw unreadable('its footer is longer than the file');
   if (length > MAX_FOOTER_BYTES) {
-    const cause = `its footer takes ${formatBytes(length)}, and the limit is ${formatBytes(MAX_FOOTER_BYTES)}`;
+    const cause = `its footer takes more than ${formatBytes(MAX_FOOTER_BYTES)}`;
     throw unreadable(cause, 'write it again with fewer, larger row groups');
   }
   return decodeStruct(FileMetaData, await file.read({ start: end - length, end })).value;

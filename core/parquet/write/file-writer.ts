@@ -30,6 +30,8 @@ const MIN_LAST_GROUP_SHARE = 1 / 8;
 const MIN_PIECE_BYTES = 16 * KiB;
 /** Roughly what a chunk's metadata takes on the heap until the footer is written. */
 const CHUNK_HEAP_BYTES = 1500;
+/** Small row groups of many columns would otherwise make a footer that fills the heap, and that no reader takes. */
+export const MAX_FILE_CHUNKS = 100_000;
 
 interface PlacedChunk {
   chunk: ColumnChunk;
@@ -69,8 +71,9 @@ export class ParquetWriter {
     return this.open.rowCount > 0;
   }
 
-  /** It has reached `fileBytes`, near enough. Writing on is allowed. */
+  /** It has reached `fileBytes`, near enough, or its footer is full. Writing on is allowed. */
   get isFull(): boolean {
+    if (this.placed.length >= MAX_FILE_CHUNKS) return true;
     const { fileBytes, rowGroupBytes } = this.settings;
     const leftBytes = fileBytes - this.sizeBytes;
     return this.rowGroups.length > 0 && leftBytes < Math.min(fileBytes, rowGroupBytes) * MIN_LAST_GROUP_SHARE;
