@@ -114,3 +114,26 @@ test('a clone that is made beside ingest and compaction holds exactly the record
   await lake.runToEnd(on(COPY));
   expect(idsOf(await lake.rows(COPY))).toEqual(idsOf(await lake.rows()));
 });
+
+test('a stalled command that thaws after another has made the clone leaves its files protected', async () => {
+  const lake = new Lake();
+  await lake.ingest(10);
+  const machine = lake.newMachine();
+  // Once it has made the empty clone, and before it tags the source.
+  const { done } = await lake.begin(
+    ({ family }) => {
+      const commit = family.main.commit.bind(family.main);
+      family.main.commit = (operation) => (machine.freeze(), commit(operation));
+      return cloneTable(family, { address: COPY });
+    },
+    { machine },
+  );
+  while (machine.state !== 'frozen') await lake.clock.step();
+  await lake.ingest(10);
+  await clone(lake);
+  machine.thaw();
+  await expect(lake.clock.until(done)).rejects.toThrow('exists already');
+  await age(lake, TABLE);
+  expect(await lake.rows(COPY)).toHaveLength(20);
+  expect(tagsOf((await lake.table())!.state)).toHaveLength(1);
+});

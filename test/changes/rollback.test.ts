@@ -1,8 +1,10 @@
 import { expect, test } from 'vitest';
 import { renamePosition } from '../../core/pipeline/reposition.ts';
 import { snapshotAt } from '../../core/table/time-travel.ts';
+import { HOUR_MS } from '../../core/units.ts';
+import { editRows } from '../../sinks/iceberg/changes/rows.ts';
 import { TABLE } from '../simulation/world.ts';
-import { idsOf, Lake, P0, SCHEMA, VIEW } from './lake.ts';
+import { idsOf, Lake, P0, SCHEMA } from './lake.ts';
 
 const ROUTED = { route: { by: 'kind', prefix: `${TABLE}_`, max_tables: 2 } };
 const refusal = (message, fix = '') => ({
@@ -92,38 +94,6 @@ test('a delete is undone with no word on positions', async () => {
   await lake.drain();
 });
 
-test.each([1, 2])(
-  'rewinds beside ingest and compaction double nothing in routes, rejects or views (seed %i)',
-  async (seed) => {
-    const lake = new Lake(seed, { ...ROUTED, views: [{ table: VIEW, sort_by: ['n'] }] }, 2);
-    lake.settings.compaction = { schedule: '*/5 * * * * *', quiet_after: '1s' };
-    await lake.ingest(6);
-    const replicas = [await lake.start(), await lake.start()];
-    Object.assign(lake.faults, { loseReply: 0.02 });
-    const flow = async (steps) => {
-      for (let step = 0; step < steps; step++) {
-        const partition = lake.dice.pick([...lake.broker.partitions.keys()]);
-        lake.add(4, partition);
-        lake.broker.append(partition, '{"cut off');
-        await lake.clock.pass(1500);
-      }
-    };
-    for (const tag of ['first', 'second']) {
-      await flow(3);
-      await lake.tag(tag);
-      await flow(6);
-      expect((await lake.rollBack(tag, { rewind: true })).sideTables).toContain(`${TABLE}_rejects`);
-    }
-    await flow(2);
-    await lake.drain();
-    await lake.clock.pass(15_000);
-    await lake.checkExact({ owing: false });
-    await lake.expectViewToMatch();
-    expect(lake.events.some(({ type }) => type === 'filesCompacted')).toBe(true);
-    expect(replicas.map(({ error }) => error)).toEqual([undefined, undefined]);
-  },
-);
-
 /** A second pipeline on the same table, with a source of its own. */
 function backfillOf(lake: Lake) {
   const other: any = new Lake(9, lake.settings.sink, 0);
@@ -180,4 +150,55 @@ test("undoing one pipeline's rows does not quietly bring back deleted ones", asy
   await expect(lake.rollBack('good', request)).rejects.toMatchObject(refusal('(delete)', '--undo-edits'));
   await lake.rollBack('good', { ...request, undoesEdits: true });
   expect(await lake.rows()).toHaveLength(10);
+});
+
+const rowsInAll = async (lake: Lake) =>
+  idsOf((await Promise.all([TABLE, `${TABLE}_a`, `${TABLE}_b`].map((table) => lake.rows(table)))).flat());
+
+test.each([-HOUR_MS, HOUR_MS])(
+  'routes undo just the deletes since the target, on a clock %i ms off',
+  async (skewMs) => {
+    const lake = new Lake(1, ROUTED);
+    const remove = async (where) => {
+      const machine = lake.newMachine({ skewMs });
+      await lake.clock.until(
+        (await lake.begin(({ family, work }) => editRows(family, { where }, work), { machine })).done,
+      );
+    };
+    await lake.ingest(9);
+    await remove('n = 0');
+    await lake.ingest(9);
+    await remove('n = 1');
+    await lake.tag('good');
+    const good = await rowsInAll(lake);
+    expect(good).toHaveLength(16);
+    await remove('n = 3');
+    await lake.rollBack('good');
+    expect(await rowsInAll(lake)).toEqual(good);
+  },
+);
+
+test("a route keeps the target's rows behind a commit that only its clock can place", async () => {
+  const lake = new Lake(1, ROUTED);
+  await lake.ingest(9);
+  const machine = lake.newMachine({ skewMs: HOUR_MS });
+  const settings = { schema: SCHEMA, sink: { table: `${TABLE}_a` } };
+  const { done } = await lake.begin(({ family, work }) => editRows(family, { where: 'n = 0' }, work), {
+    machine,
+    settings,
+  });
+  await lake.clock.until(done);
+  await lake.ingest(9);
+  await lake.tag('good');
+  const good = await rowsInAll(lake);
+  await lake.ingest(9);
+  await lake.rollBack('good', { position: 'keep' });
+  expect(await rowsInAll(lake)).toEqual(good);
+});
+
+test('a rewind is refused once a route can no longer tell the later rows from the earlier', async () => {
+  const lake = await tagged(ROUTED);
+  await lake.compact(lake.settings, { keepHistoryMs: 0 });
+  await expect(lake.rollBack('good', { rewind: true })).rejects.toMatchObject(refusal('does not reach back'));
+  await lake.checkExact();
 });

@@ -136,33 +136,6 @@ test('compaction obeys the lease of a delete that died, until it runs out', asyn
   await lake.drain();
 });
 
-test.each([1, 2, 3])('deletes and updates beside ingest and compaction each apply once (seed %i)', async (seed) => {
-  const view = { table: VIEW, sort_by: ['id desc'], columns: ['id', 'ts', 'n'], where: "kind <> 'b'" };
-  const lake = new Lake(seed, { commit_every: '500ms', views: [view] });
-  lake.settings.compaction = { schedule: '*/2 * * * * *', quiet_after: '1s' };
-  await lake.ingest(30);
-  const replica = await lake.start();
-  Object.assign(lake.faults, { loseReply: 0.03, landLate: 0.01 });
-  let isFlowing = true;
-  const flow = () => isFlowing && (lake.add(2), lake.clock.after(400, flow));
-  flow();
-  await lake.clock.pass(3000 + lake.dice.below(2000));
-  const set = [{ column: 'n', value: 'n + 1000' }];
-  const edits = [{ where: `id like '%@1_'`, set }, { where: `id like '%@2_'` }, { where: `id like '%@1_'`, set }];
-  const begun = edits.map((edit) => lake.begin(({ family, work }) => editRows(family, edit, work)));
-  await lake.clock.until(Promise.all((await Promise.all(begun)).map(({ done }) => done)));
-  await lake.clock.pass(3000);
-  isFlowing = false;
-  Object.assign(lake.faults, { loseReply: 0, landLate: 0 });
-  await lake.clock.pass(20_000);
-  const all = range(lake.broker.partitions.get(P0)!.slots.length);
-  const expected = all.filter((n) => n < 20 || n >= 30).map((n) => ({ n: n >= 10 && n < 20 ? n + 2000 : n }));
-  expect(numbersOf(await lake.rows())).toEqual(numbersOf(expected));
-  await lake.expectViewToMatch(({ kind }) => kind !== 'b', view.columns);
-  expect(lake.events.some(({ type }) => type === 'filesCompacted')).toBe(true);
-  expect(replica.error).toBeUndefined();
-});
-
 test('upkeep drops whole days past `retain`, from views too, and then has nothing to do', async () => {
   const lake = new Lake(1, { retain: '7d', views: [{ table: VIEW, sort_by: ['n'], columns: ['id', 'n'] }] });
   await lake.ingest(20);

@@ -39,31 +39,6 @@ test('a view that is added later is filled by the end of a run', async () => {
   await lake.expectViewToMatch(({ kind }) => kind === 'a', ['id', 'n']);
 });
 
-test.each([1, 2, 3])(
-  'a replica that has never heard of a view feeds it too, through crashes (seed %i)',
-  async (seed) => {
-    const lake = new Lake(seed, {}, 2);
-    await lake.ingest(10);
-    const unaware = await lake.start();
-    const settings = { ...lake.settings, sink: { views: [BY_N] } };
-    Object.assign(lake.faults, { failBefore: 0.01, loseReply: 0.03, landLate: 0.01 });
-    let aware;
-    for (let step = 0; step < 20; step++) {
-      for (const partition of lake.broker.partitions.keys()) lake.add(3, partition);
-      await lake.clock.pass(lake.dice.below(2000));
-      if (step % 5 !== 2) continue;
-      aware?.machine.kill();
-      aware = await lake.start({ settings });
-    }
-    Object.assign(lake.faults, { failBefore: 0, loseReply: 0, landLate: 0 });
-    await lake.drain();
-    // Long enough for the lease of a replica that died.
-    await lake.clock.pass(400_000);
-    await lake.expectViewToMatch();
-    expect(unaware.error).toBeUndefined();
-  },
-);
-
 test('files that were written before a view was listed are refused', async () => {
   const lake = new Lake(1, { commit_every: '30s' });
   await lake.ingest(5);

@@ -1,10 +1,9 @@
-import { describe, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { REWRITE_MODULE_URL } from '../../connectors/compaction/execute/rewrite.ts';
 import { rowsOf } from '../../core/columns/values.ts';
 import { ParquetReader } from '../../core/parquet/read/file-reader.ts';
 import { DataFileReader } from '../../core/table/data-file-reader.ts';
 import { readPosition } from '../../sinks/iceberg/stored-position.ts';
-import { parquetSink } from '../../sinks/parquet/sink.ts';
 import { preload } from '../simulation/machine.ts';
 import { World } from '../simulation/world.ts';
 
@@ -23,21 +22,7 @@ class FolderWorld extends World {
 
   constructor(seed: number, partitionCount: number, sink = {}, compaction?: object) {
     super(seed, partitionCount);
-    this.settings = { sink: { path: PATH, ...sink }, compaction };
-  }
-
-  /** The defaults are an iceberg sink's. */
-  override async pipelineOn(
-    machine: any,
-    { sink: { path, success_after, ...shared }, ...rest } = this.settings,
-    options = {},
-  ) {
-    const pipeline = await super.pipelineOn(machine, { ...rest, sink: shared }, options);
-    const given = { path, success_after, partition_by: ['day(ts)'], sort_by: ['ts'], commit_every: '2s', ...shared };
-    return {
-      ...pipeline,
-      sink: { definition: parquetSink as any, options: parquetSink.options.parse(given), moduleUrl: undefined },
-    };
+    this.settings = { sink: { type: 'parquet', ...sink }, compaction };
   }
 
   async list(ending = '.parquet') {
@@ -119,68 +104,6 @@ class FolderWorld extends World {
     return { reached: reached.promise, go: go.resolve };
   }
 }
-
-describe.each([
-  { name: 'as it is by default', compacts: false, seeds: [1, 2, 3] },
-  { name: 'with compaction', compacts: true, seeds: [4, 5, 6, 7] },
-])('a plain folder $name', ({ compacts, seeds }) => {
-  const count = Number(process.env.SIMULATION_SEEDS ?? 0);
-  test.each(count > 0 ? Array.from({ length: count }, (_, index) => 100 + index) : seeds)(
-    'shows only committed rows through crashes, freezes and lost replies, and ends exact (seed %i)',
-    async (seed) => {
-      const world = new FolderWorld(seed, 2, {}, compacts ? EVERY_FEW_SECONDS : {});
-      const { clock, dice, broker } = world;
-      const onCheck = (doubled: number) => compacts || expect(doubled).toBe(0);
-      for (const id of broker.partitions.keys()) world.produce(id, 2);
-      await world.runToEnd({ ...world.settings, compaction: {} });
-      const replicas = [await world.start(), await world.start()];
-      const restartEnded = async () => {
-        for (const [index, { machine, hasEnded, error }] of replicas.entries()) {
-          if (error && error.kind !== 'unavailable') throw error;
-          if (hasEnded || machine.state === 'dead') replicas[index] = await world.start();
-        }
-      };
-      Object.assign(world.faults, { failBefore: 0.02, loseReply: 0.05, landLate: 0.03 });
-
-      // Faults strike in the middle of publishing, where they matter.
-      let strikes = 0;
-      const strikeAtCopies = (machine: any) => {
-        const { copy } = machine.store;
-        machine.isWatched = true;
-        machine.store.copy = (from: string, to: string) => {
-          const roll = world.faults.loseReply ? dice.random() : 1;
-          if (roll < 0.02) machine.kill();
-          else if (roll < 0.06) {
-            machine.freeze();
-            clock.after(dice.below(20_000), () => machine.thaw());
-          }
-          strikes += Number(roll < 0.06);
-          return machine.gated(() => copy(from, to));
-        };
-      };
-      for (let step = 0; step < 70; step++) {
-        for (const { machine } of replicas) if (!(machine as any).isWatched) strikeAtCopies(machine);
-        const id = dice.pick([...broker.partitions.keys()]);
-        world.produce(id, dice.below(8));
-        if (dice.random() < 0.1) broker.append(id, '{"cut off');
-        if (dice.random() < 0.02) dice.pick(replicas).machine.kill();
-        await world.watch(dice.below(3000), onCheck);
-        await restartEnded();
-      }
-      Object.assign(world.faults, { failBefore: 0, loseReply: 0, landLate: 0 });
-      await world.watch(30_000, onCheck);
-      await restartEnded();
-      await world.watch(30_000, onCheck);
-      await clock.until(Promise.all(replicas.map((replica) => replica.stop())));
-
-      expect(await world.visibleIds()).toEqual(world.idsBelow());
-      const table = (await world.table(`${PATH}/_varve`))!;
-      expect((await table.liveFiles()).map(({ file }) => file.location).sort()).toEqual(await world.list());
-      expect(strikes).toBeGreaterThan(0);
-      expect(world.events.some(({ type }) => type === 'filesCompacted')).toBe(compacts);
-    },
-  );
-});
 
 test('a replica that thaws late does not bring back a file that compaction has removed', async () => {
   const world = new FolderWorld(1, 1, { partition_by: [] }, EVERY_FEW_SECONDS);

@@ -64,6 +64,7 @@ export class SimulatedCatalog {
       const isKept = (id: bigint) => metadata.snapshots.some((snapshot) => snapshot['snapshot-id'] === id);
       if (update.action === 'set-snapshot-ref' && !isKept(update['snapshot-id']))
         return refusal(400, `cannot set ${update['ref-name']} to an unknown snapshot`);
+      update['snapshot-ids'] &&= update['snapshot-ids'].map((id: any) => BigInt(id.rawJSON ?? id));
       metadata = applyUpdate(metadata, withChosenId(update, metadata));
       if (update.action !== 'remove-snapshots') continue;
       metadata.refs = Object.fromEntries(Object.entries(metadata.refs).filter(([, ref]) => isKept(ref['snapshot-id'])));

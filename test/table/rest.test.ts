@@ -7,6 +7,8 @@ import { commitRewrite } from '../../core/table/rewrite.ts';
 import { reconcileFields } from '../../core/table/schema.ts';
 import { Table, type NewTable } from '../../core/table/table.ts';
 import { buildSortOrder, buildSpec, termsOf } from '../../core/table/terms.ts';
+import { snapshotAt } from '../../core/table/time-travel.ts';
+import { expire, planExpiry } from '../../core/table/upkeep/expiry.ts';
 import { runUpkeep } from '../../core/table/upkeep/upkeep.ts';
 import { DAY_MS } from '../../core/units.ts';
 import { startProxy, type Intercept, type ProxyRequest } from '../support/http-proxy.ts';
@@ -130,6 +132,32 @@ test('upkeep expires and sweeps, and its cutoff stops a commit that was already 
   const stored = await Array.fromAsync(table.store.list(`${table.location}/data/`));
   expect(stored.map(({ location }) => location)).toEqual([output.location]);
   expect(table.snapshots).toHaveLength(1);
+});
+
+test('a rollback that is on its way does not land once its target has expired', async () => {
+  const table = await open(newName());
+  await appendNew(table);
+  const target = table.currentSnapshot!.id;
+  const output = await storedFile(table);
+  await commitRewrite(table, { inputs: await table.liveFiles(), outputs: [output], sequenceNumber: 1 });
+  const { url } = await startProxy(services.restUri, async (request, forward) => {
+    if (isCommit(request)) await table.commit((draft) => expire(draft, [draft.base.snapshot(target)!], table.store));
+    return forward();
+  });
+  const rollingBack = (await open(table.name, { uri: url })).commit((draft) =>
+    draft.addSnapshot({ operation: 'overwrite', parent: snapshotAt(draft.base, String(target)) }),
+  );
+  await expect(rollingBack).rejects.toThrow('has expired');
+  expect(await liveLocations(table)).toEqual([output.location]);
+});
+
+test('expiry on an idle table comes to an end', async () => {
+  const table = await open(newName());
+  await appendNew(table);
+  const outputs = [await storedFile(table)];
+  await commitRewrite(table, { inputs: await table.liveFiles(), outputs, sequenceNumber: 1 });
+  const expireAll = () => table.commit((draft) => expire(draft, planExpiry(draft.base, Number.MAX_VALUE), table.store));
+  for (const left of [2, 1]) expect((await expireAll()).state.snapshots).toHaveLength(left);
 });
 
 describe('behind a gateway', () => {
