@@ -84,7 +84,11 @@ export class Family {
     const { workers, signal, dryRun } = options;
     // Reached by its own name, another pipeline's side table cannot tell an orphan from a file that it is owed.
     const asMain = MAIN_TABLE_KEY in table.properties ? { orphanAgeMs: Infinity } : {};
-    const asSide = { mainTable: this.main, alsoLive: () => this.sides.pendingLocations(table) };
+    const asSide = {
+      mainTable: this.main,
+      followsRollbacks: role === 'route',
+      alsoLive: () => this.sides.pendingLocations(table),
+    };
     if (!dryRun) await releaseClones(table, this.options);
     const report = await runUpkeep(table, { ...options, ...(role === 'main' ? asMain : asSide) });
     if (!workers) return report;

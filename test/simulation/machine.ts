@@ -5,7 +5,7 @@ import type { ObjectStore } from '../../core/storage/store.ts';
 import { faultyLink, withFaults, type Faults, type FaultyStore } from '../support/stores.ts';
 import type { SimulatedClock } from './clock.ts';
 
-export type RequestKind = 'read' | 'write' | 'commit' | 'copy' | 'delete';
+export type RequestKind = 'read' | 'list' | 'write' | 'commit' | 'copy' | 'delete';
 
 /** One process's view of the world. Whatever it waits for passes through `gate`, where it can be frozen or killed. */
 export class Machine {
@@ -91,7 +91,7 @@ export class Machine {
       delete: (...args) => request('delete', () => store.delete(...args)),
       abortUploads: (...args) => request('delete', () => store.abortUploads(...args)),
       async *list(prefix) {
-        yield* await request('read', () => Array.fromAsync(store.list(prefix)));
+        yield* await request('list', () => Array.fromAsync(store.list(prefix)));
       },
       upload(location) {
         const upload = store.upload(location);

@@ -1,7 +1,11 @@
 import { expect, test } from 'vitest';
+import { runUpkeep } from '../../core/table/upkeep/upkeep.ts';
 import { DAY_MS, HOUR_MS, MINUTE_MS } from '../../core/units.ts';
+import { rollBack } from '../../sinks/iceberg/changes/rollback.ts';
 import { Lake, P0 } from '../changes/lake.ts';
+import { compactAll } from './commands.ts';
 import type { Machine } from './machine.ts';
+import { TABLE } from './world.ts';
 
 /** Freezes the machine just before a request to the store that matches, once `skipped` others have. */
 function freezeBefore(machine: Machine, method: 'read' | 'create', part: string, skipped = 0) {
@@ -70,4 +74,46 @@ test('a replica that is told to stop, and then loses its records to another, end
   await lake.clock.until(loser.stop());
   expect(lake.events).toContainEqual({ type: 'lanesRewound', cause: `another writer moved ${P0} to offset 6` });
   await lake.drain();
+});
+
+test('a sweep that stalls for days deletes nothing that the table has gained meanwhile', async () => {
+  const lake = new Lake();
+  await lake.ingest(5);
+  const machine = lake.newMachine();
+  const { done } = await lake.begin(
+    ({ family: { main } }) => {
+      const refresh = main.refresh.bind(main);
+      // This is asked just before the sweep loads the table, and the stall comes just after.
+      const alsoLive = async () => ((main.refresh = () => refresh().finally(() => machine.freeze())), []);
+      return runUpkeep(main, { alsoLive });
+    },
+    { machine },
+  );
+  while (machine.state !== 'frozen') await lake.clock.step();
+  for (let run = 0; run < 2; run++) await lake.ingest(5);
+  await lake.compact(lake.settings, { merges: false, keepHistoryMs: 0 });
+  lake.clock.nowMs += 2 * HOUR_MS;
+  machine.thaw();
+  await lake.clock.until(done);
+  await lake.checkExact();
+});
+
+test("a rollback that stalls until a route's files are swept does not land", async () => {
+  const lake = new Lake(1, { route: { by: 'kind', prefix: `${TABLE}_` } });
+  await lake.ingest(6);
+  await lake.tag('good');
+  await lake.ingest(6);
+  const machine = lake.newMachine();
+  freezeBefore(machine, 'create', `${TABLE}/metadata/v`);
+  const { done } = await lake.begin(({ family }) => rollBack(family, { to: 'good', position: 'keep' }), { machine });
+  while (machine.state !== 'frozen') await lake.clock.step();
+  // The main table has nothing to merge or expire, so only the routes' upkeep can stop the rollback.
+  const routesOnly = (opened) => ({ ...opened, sink: { tables: async () => (await opened.sink.tables()).slice(1) } });
+  for (let round = 0; round < 2; round++) {
+    await lake.command((opened) => compactAll(routesOnly(opened), { keepHistoryMs: 0 }));
+    lake.clock.nowMs += 2 * HOUR_MS;
+  }
+  machine.thaw();
+  await expect(lake.clock.until(done)).rejects.toThrow('does not reach back');
+  await lake.checkExact();
 });

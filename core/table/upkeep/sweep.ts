@@ -27,6 +27,7 @@ export class GarbageFinder {
   readonly #live: Reach;
   readonly #alsoLive: () => Promise<Iterable<string>>;
   #files: ObjectInfo[] | undefined;
+  #ripeNotes: string[] | undefined;
 
   constructor(table: Table, alsoLive: () => Promise<Iterable<string>>, signal: AbortSignal | undefined) {
     this.#table = table;
@@ -37,22 +38,22 @@ export class GarbageFinder {
   async find(orphansBeforeMs: number): Promise<Garbage> {
     const { store, runtime } = this.#table;
     const live = this.#live;
-    // The order matters. A pending file is committed here before it stops being pending, and an expiry writes its note
-    // before it commits, so a file that moves from one keeper to the next is always seen with one of them.
+    // The order matters. A note that is written after the table is loaded may list files that the table got since, and
+    // still needs. However old it is by the time that a stalled sweep sees it, it cannot condemn anything.
+    const isRipe = (note: string): boolean => runtime.now() - namedAtMs(note)! >= GRACE_AFTER_EXPIRY_MS;
+    const ripe = (this.#ripeNotes ??= (await this.#listNotes()).filter(isRipe));
+    // A pending file is committed here before it stops being pending, and an expiry writes its note before it commits,
+    // so a file that moves from one keeper to the next is always seen with one of them.
     for (const location of await this.#alsoLive()) live.add(location);
     const state = await this.#table.refresh();
-    const notes = await Array.fromAsync(store.list(joinLocation(state.metadataLocation, NOTE_PREFIX)));
     this.#files ??= await Array.fromAsync(store.list(`${state.location}/`));
 
-    const { ripe = [], young = [] } = Object.groupBy(
-      notes.map(({ location }) => location).filter((location) => namedAtMs(location, state.uuid) !== undefined),
-      (location) => (runtime.now() - namedAtMs(location)! >= GRACE_AFTER_EXPIRY_MS ? 'ripe' : 'young'),
-    );
     const isOld = (location: string): boolean => (namedAtMs(location, state.uuid) ?? Infinity) < orphansBeforeMs;
     const files = this.#files.filter(({ location }) => !baseName(location).startsWith(NOTE_PREFIX));
     if (ripe.length === 0 && !files.some(({ location }) => isOld(location)))
       return { expired: [], orphans: [], notes: [] };
 
+    const young = new Set(await this.#listNotes()).difference(new Set(ripe));
     await live.addTable(state);
     for (const note of young) await live.addExpired(state, await this.#readNote(note));
     const expired = live.beyond();
@@ -64,6 +65,12 @@ export class GarbageFinder {
       orphans: dead.filter(({ location }) => !expired.has(location) && isOld(location)),
       notes: ripe,
     };
+  }
+
+  async #listNotes(): Promise<string[]> {
+    const { store, state } = this.#table;
+    const notes = await Array.fromAsync(store.list(joinLocation(state.metadataLocation, NOTE_PREFIX)));
+    return notes.map(({ location }) => location).filter((location) => namedAtMs(location, state.uuid) !== undefined);
   }
 
   async #readNote(location: string): Promise<ExpiryNote> {

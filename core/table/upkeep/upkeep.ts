@@ -23,6 +23,8 @@ export interface UpkeepOptions {
   cutoffMs?: number;
   /** The table that accepts this one's files. With it, a cutoff is committed there first, and only when needed. */
   mainTable?: Table;
+  /** A rollback of `mainTable` can owe this table the files of one of its earlier snapshots. */
+  followsRollbacks?: boolean;
   /** Files that must stay although no snapshot lists them. It is asked again after the cutoff, and must look afresh. */
   alsoLive?(): Promise<Iterable<string>>;
   signal?: AbortSignal;
@@ -60,6 +62,10 @@ async function commitSweepCutoff(table: Table, cutoffMs: number, signal?: AbortS
   await table.commit(raise, { signal });
 }
 
+function nudgeCutoff(draft: Draft): void {
+  draft.setProperties({ [SWEEP_CUTOFF]: String(draft.base.sweepCutoffMs + 1) });
+}
+
 async function trimMetadata(
   table: Table,
   { dryRun, keepHistoryMs, signal }: UpkeepOptions,
@@ -90,6 +96,11 @@ async function sweep(
   const finder = new GarbageFinder(table, alsoLive, signal);
   let garbage = await finder.find(oldBeforeMs);
 
+  if (!dryRun && mainTable && options.followsRollbacks && garbage.expired.some(({ location }) => !isAvro(location))) {
+    // A rollback that was planned before they expired would owe this table those files. Any commit makes it plan again.
+    await mainTable.commit(nudgeCutoff, { signal });
+    garbage = await finder.find(oldBeforeMs);
+  }
   if (!dryRun && garbage.orphans.length > 0) {
     // No later than it has to be: if this machine's clock is years ahead, writers are still not shut out for years.
     const cutoffMs = garbage.orphans.reduce((latest, { location }) => Math.max(latest, namedAtMs(location)! + 1), 0);
@@ -137,9 +148,13 @@ async function deleteInOrder({ store }: Table, files: readonly ObjectInfo[], not
   const { data, manifests, lists } = Object.groupBy(
     files.map(({ location }) => location),
     (location) => {
-      if (!location.endsWith('.avro')) return 'data';
+      if (!isAvro(location)) return 'data';
       return baseName(location).startsWith('snap-') ? 'lists' : 'manifests';
     },
   );
   for (const locations of [data, manifests, lists, notes]) if (locations?.length) await store.delete(locations);
+}
+
+function isAvro(location: string): boolean {
+  return location.endsWith('.avro');
 }

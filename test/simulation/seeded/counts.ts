@@ -74,7 +74,7 @@ export class Counts {
   addCommit({ role, state }: SeenTable, before: SeenTable | undefined, added: Snapshot | undefined): void {
     this.add('commits checked');
     this.add('snapshots expired', before?.state.snapshots.filter(({ id }) => !state.snapshot(id)).length ?? 0);
-    if (before && state.sweepCutoffMs > before.state.sweepCutoffMs) this.add('sweep cutoffs');
+    if (before && state.sweepCutoffMs > before.state.sweepCutoffMs + 1) this.add('sweep cutoffs');
     const { operation, 'varve.change': change = '', 'added-data-files': fileCount } = added?.summary ?? {};
     if (change in CHANGES) this.add(CHANGES[change]);
     else if (operation === 'replace' && fileCount) this.add('compactions');

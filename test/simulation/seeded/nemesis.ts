@@ -4,7 +4,7 @@ import type { Crew, Process } from './crew.ts';
 import type { WatchedLake } from './lake.ts';
 
 /** Most requests are reads, and a fault there proves little. So each kind is as likely as the next, but for commits. */
-const AIMS: (RequestKind | 'any')[] = ['any', 'any', 'write', 'commit', 'commit', 'commit', 'delete'];
+const AIMS: (RequestKind | 'any')[] = ['any', 'any', 'list', 'write', 'commit', 'commit', 'commit', 'delete'];
 const BLACKOUT_MS = MINUTE_MS;
 /** Longer than a lease. */
 const REST_MS = 6 * MINUTE_MS;
@@ -93,7 +93,7 @@ export class Nemesis {
     const aim = only ?? (plan.sink === 'folder' && dice.random() < 0.4 ? 'copy' : dice.pick(AIMS));
     let left = only
       ? dice.pick([0, 0, 2])
-      : dice.below(aim === 'any' ? (isReplica ? 30 : 60) : aim === 'write' ? 12 : 4);
+      : dice.below(aim === 'any' ? (isReplica ? 30 : 60) : aim === 'write' || aim === 'list' ? 12 : 4);
     machine.onRequest = (kind) => {
       if ((aim !== 'any' && kind !== aim) || left-- > 0) return;
       machine.onRequest = undefined;

@@ -58,6 +58,12 @@ export const PLANTED_BUGS: Record<string, Bug> = {
     with: '',
     needs: ({ commands, mostSkewMs }) => commands.compact && mostSkewMs > DAY_MS,
   },
+  'sweep-by-stale-table': {
+    file: 'core/table/upkeep/sweep.ts',
+    replace: '    const isOld =',
+    with: 'ripe.push(...(await this.#listNotes()).filter(isRipe)); const isOld =',
+    needs: ({ strikes, commands, keepHistory }) => strikes.longFreeze && commands.compact && keepHistory.endsWith('s'),
+  },
   'sweep-kept-history': {
     file: 'core/table/upkeep/reach.ts',
     replace: 'state.snapshots.map(',
