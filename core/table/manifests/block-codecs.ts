@@ -15,7 +15,11 @@ export const BLOCK_CODECS = new Map<string, (block: Uint8Array, maxBytes: number
   ['snappy', expandSnappy],
 ]);
 
-function expandWith(expand: typeof inflateRawSync, block: Uint8Array, maxBytes: number): Uint8Array {
+function expandWith(
+  expand: (block: Uint8Array, options: object) => Uint8Array,
+  block: Uint8Array,
+  maxBytes: number,
+): Uint8Array {
   try {
     return expand(block, { maxOutputLength: maxBytes });
   } catch (error) {
