@@ -11,7 +11,8 @@ import { RECORDS } from './feed.ts';
 import { judgeLevel, type Level } from './levels.ts';
 import { COMMIT_EVERY_MS, type Flow, MEMORY_BYTES_A_THREAD, startStage } from './stage.ts';
 
-const BACKLOG_RECORDS_A_THREAD = 8_000_000;
+const BACKLOG_RECORDS_A_THREAD = 6_000_000;
+const MOST_LAG_MS = 2 * COMMIT_EVERY_MS;
 const FEED_EVERY_MS = 50;
 const SAMPLE_EVERY_MS = SECOND_MS;
 
@@ -52,6 +53,8 @@ export async function runSoak(site: Site, options: SoakOptions): Promise<SoakRep
     judgeLevel({ name: 'lag', unit: 's', values: samples.lagSeconds, share: 0, slack: COMMIT_EVERY_MS / SECOND_MS }),
   ];
   problems.push(...levels.filter((level) => !level.hasLevelledOff).map(({ name }) => `${name} did not level off`));
+  // A lag that is level but long means that the rate was not carried.
+  if (levels[3].medians[2] > MOST_LAG_MS / SECOND_MS) problems.push('the table did not keep up with the rate');
   const [peakBytes, budgetBytes] = [levels[0].peak * MiB, threads * MEMORY_BYTES_A_THREAD];
   if (peakBytes > budgetBytes) problems.push(`memory passed its budget of ${formatBytes(budgetBytes)}`);
 
