@@ -74,6 +74,17 @@ describe('a fetched stretch of batches', () => {
     );
   });
 
+  test('may run past the high watermark, which the broker noted before it read, but may not leap past it', () => {
+    const read = (offset, ...batches) => {
+      const { batches: found, damage } = splitFrom(offset, Buffer.concat(batches));
+      return [found.map(({ nextOffset }) => nextOffset), damage?.kind];
+    };
+    const [last, newer, newest] = [batchAt(99, ['a']), batchAt(100, ['b']), batchAt(101, ['c'])];
+    expect(read(99, last, newer, newest)).toEqual([[100, 101, 102], undefined]);
+    expect(read(100, newer)).toEqual([[101], undefined]);
+    expect(read(99, last, newest)).toEqual([[100], 'unreadable']);
+  });
+
   test('names a format from before record batches', () => {
     const old = Buffer.from(first).fill(1, 16, 17);
     expect(splitFrom(10, old).damage).toMatchObject({

@@ -91,7 +91,9 @@ export function splitBatches(
       const batch = checkedBatch(bytes.subarray(at, Math.max(end, at)));
       // The checksum leaves out the base offset. Only the first batch may start before the offset asked for.
       const isInPlace = at === 0 ? batch.nextOffset > next : batch.baseOffset >= next;
-      if (!isInPlace || batch.nextOffset > highWatermark) throw new Error(`it claims to start at ${batch.baseOffset}`);
+      // A broker notes the watermark before it reads, so batches that arrive meanwhile pass it. They leave no gap.
+      const leapsPastEnd = batch.baseOffset > next && batch.nextOffset > highWatermark;
+      if (!isInPlace || leapsPastEnd) throw new Error(`it claims to start at ${batch.baseOffset}`);
       batches.push(batch);
       next = batch.nextOffset;
       at = end;
