@@ -5,6 +5,7 @@ import { formatScalar } from '../columns/text.ts';
 import { formatType, isPrimitive, type DataType } from '../columns/types.ts';
 import type { Scalar } from '../columns/values.ts';
 import { DAY_MS } from '../units.ts';
+import { floorDivide } from '../floor-divide.ts';
 import { constant, constantOf, folded, isUntyped, mistake, type Expression, type Scope } from './expression.ts';
 import { Failure, overNumbers, overScalars, rising, type ScalarFunction } from './kernels.ts';
 
@@ -112,10 +113,6 @@ export function floorRemainder(value: number, divisor: number): number {
 /** Dividing first could round the last microsecond of a day up into the next. */
 export function dayOf(micros: number): number {
   return (micros - floorRemainder(micros, DAY_MICROS)) / DAY_MICROS;
-}
-
-export function floorDivide(value: bigint, divisor: bigint): bigint {
-  return (value < 0n ? value - divisor + 1n : value) / divisor;
 }
 
 /** Reads text as the formats do. */

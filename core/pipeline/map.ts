@@ -15,7 +15,7 @@ import {
 } from '../columns/values.ts';
 import { parseFieldType } from '../config/type-text.ts';
 import { messageOf } from '../errors.ts';
-import { floorDivide } from '../expression/cast.ts';
+import { floorDivide } from '../floor-divide.ts';
 import { defineProcessor, type ProcessorDefinition, type Step } from './processor.ts';
 
 const MICROS_PER_MS = 1000n;

@@ -1,6 +1,7 @@
 import { formatType } from '../../columns/types.ts';
 import { divide } from '../arithmetic.ts';
-import { cast, floorDivide, isFloating, isNumeric, rescale, roundAway, scaleOf } from '../cast.ts';
+import { floorDivide } from '../../floor-divide.ts';
+import { cast, isFloating, isNumeric, rescale, roundAway, scaleOf } from '../cast.ts';
 import { compare } from '../compare.ts';
 import { BOOLEAN, constant, constantOf, DOUBLE, isUntyped, LONG, mistake, type Expression } from '../expression.ts';
 import { Failure, overNumbers, overScalars } from '../kernels.ts';
