@@ -5,7 +5,7 @@ import type { WatchedLake } from './lake.ts';
 
 /** Most requests are reads, and a fault there proves little. So each kind is as likely as the next, but for commits. */
 const AIMS: (RequestKind | 'any')[] = ['any', 'any', 'list', 'write', 'commit', 'commit', 'commit', 'delete'];
-const BLACKOUT_MS = MINUTE_MS;
+const BLACKOUT_SECONDS = 45;
 /** Longer than a lease. */
 const REST_MS = 6 * MINUTE_MS;
 
@@ -124,7 +124,7 @@ export class Nemesis {
    * Cuts the victim off at a commit, for longer than it retries, so that the outcome stays unknown. A catalog server
    * takes that commit first, and the store beside it stays within reach.
    */
-  private blackOut(victim: Process): void {
+  private async blackOut(victim: Process): Promise<void> {
     const { lake } = this;
     const { machine } = victim;
     const { faults } = machine;
@@ -137,7 +137,10 @@ export class Nemesis {
       hasTakenOne = true;
       throw lake.outage();
     };
-    lake.clock.after(BLACKOUT_MS, () => (delete faults[fault], (machine.serveHttp = serveHttp)));
     lake.counts.add('blackouts');
+    // Second by second, so that no leap of time cuts it short.
+    for (let second = 0; second < BLACKOUT_SECONDS; second++) await lake.clock.sleep(SECOND_MS);
+    delete faults[fault];
+    machine.serveHttp = serveHttp;
   }
 }
