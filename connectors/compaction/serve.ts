@@ -1,3 +1,4 @@
+import { pause } from '../../core/alarm.ts';
 import { messageOf } from '../../core/errors.ts';
 import type { CompactionContext } from '../../core/pipeline/compaction.ts';
 import { isTableSink, type SinkTable, type TableSink } from '../../core/table/table-sink.ts';
@@ -25,7 +26,7 @@ export async function serve(options: CompactionOptions, context: CompactionConte
     const wakeMs = Math.min(roundMs, nextRoundMs(UPKEEP_SCHEDULE, runtime.now())!);
     // A timer may fire a moment early.
     while (!signal.aborted && runtime.now() < wakeMs)
-      await runtime.sleep(wakeMs - runtime.now(), signal).catch(() => {});
+      await pause(runtime, wakeMs - runtime.now(), signal);
     // A round that fell due during upkeep is late, not lost. One that fell due during another round is skipped.
     const isRoundDue = runtime.now() >= roundMs;
     if (!signal.aborted && context.isLeader()) await service.visit(isRoundDue);
