@@ -1,5 +1,5 @@
-import PQueue from 'p-queue';
 import type { Scalar } from '../../core/columns/values.ts';
+import { mapInParallel } from '../../core/parallel.ts';
 import type { FileMetaData, RowGroup } from '../../core/parquet/format.ts';
 import { chunkMetaOf } from '../../core/parquet/read/footer.ts';
 import type { Leaf } from '../../core/parquet/read/schema.ts';
@@ -29,16 +29,11 @@ export function readRowGroups(
   return forEachFile(files, (file) => rowGroupsOf(table, file, keys));
 }
 
-export async function forEachFile<Result>(
+export function forEachFile<Result>(
   files: readonly DataFile[],
   read: (file: DataFile) => Promise<Result>,
 ): Promise<Result[]> {
-  const queue = new PQueue({ concurrency: FOOTERS_AT_ONCE });
-  try {
-    return await queue.addAll(files.map((file) => () => read(file)));
-  } finally {
-    queue.clear();
-  }
+  return mapInParallel(files, FOOTERS_AT_ONCE, read);
 }
 
 export async function rowGroupsOf(

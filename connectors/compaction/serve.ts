@@ -25,8 +25,7 @@ export async function serve(options: CompactionOptions, context: CompactionConte
   while (!signal.aborted) {
     const wakeMs = Math.min(roundMs, nextRoundMs(UPKEEP_SCHEDULE, runtime.now())!);
     // A timer may fire a moment early.
-    while (!signal.aborted && runtime.now() < wakeMs)
-      await pause(runtime, wakeMs - runtime.now(), signal);
+    while (!signal.aborted && runtime.now() < wakeMs) await pause(runtime, wakeMs - runtime.now(), signal);
     // A round that fell due during upkeep is late, not lost. One that fell due during another round is skipped.
     const isRoundDue = runtime.now() >= roundMs;
     if (!signal.aborted && context.isLeader()) await service.visit(isRoundDue);

@@ -1,6 +1,6 @@
-import PQueue from 'p-queue';
 import { z } from 'zod';
 import { locationText, s3Settings } from '../../core/config/options.ts';
+import { mapInParallel } from '../../core/parallel.ts';
 import type { FileLayout } from '../../core/pipeline/file-layout.ts';
 import { defineSource, type SourceContext } from '../../core/pipeline/source.ts';
 import { findFiles } from './find.ts';
@@ -32,12 +32,7 @@ export const fileSource = defineSource<z.output<typeof options>, FileDetails>({
       replacedCause: 'the file has changed since it was read',
       async discover() {
         const locations = await findFiles(store, paths, context.folder);
-        const queue = new PQueue({ concurrency: FILES_AT_ONCE });
-        try {
-          return (await queue.addAll(locations.map((location) => () => splitsOf(store, location, layout)))).flat();
-        } finally {
-          queue.clear();
-        }
+        return (await mapInParallel(locations, FILES_AT_ONCE, (location) => splitsOf(store, location, layout))).flat();
       },
       async close() {},
     };

@@ -11,7 +11,7 @@ import { isWorthCopying } from './copying.ts';
 import type { Job } from './job.ts';
 import type { ReadSizes, Rows, Run } from './runs.ts';
 import type { Stager } from './staging.ts';
-import { surveyRowGroup, type Survey } from './survey.ts';
+import { scanKeys, type KeyScan } from './key-scan.ts';
 
 /** What a file holds of the task's rows. */
 export interface FileRows {
@@ -43,21 +43,21 @@ export class Inputs {
     this.footerBytesLeft = job.budget.footerBytes;
   }
 
-  async survey(file: DataFile, deleted?: DeletedRows): Promise<FileRows> {
+  async rowsOf(file: DataFile, deleted?: DeletedRows): Promise<FileRows> {
     const reader = await DataFileReader.open(this.table, file);
     const open = this.opener(file, this.mayKeep(reader) ? reader : undefined);
     const found: FileRows = { runs: [], unsorted: [], rowsRead: 0, rowsDeleted: 0, metadata: reader.parquet.keyValues };
     for (const [index, group] of reader.parquet.footer.row_groups.entries()) {
-      const survey = await surveyRowGroup(this.job, reader, index, deleted);
-      found.rowsRead += survey.rowCount;
-      found.rowsDeleted += survey.deletedCount;
-      const rowCount = survey.rowCount - survey.deletedCount;
+      const scan = await scanKeys(this.job, reader, index, deleted);
+      found.rowsRead += scan.rowCount;
+      found.rowsDeleted += scan.deletedCount;
+      const rowCount = scan.rowCount - scan.deletedCount;
       if (rowCount === 0) continue;
       const sizeBytes = storedBytesOf(group);
-      const { read, readEncoded } = this.readers(open, index, survey, deleted);
-      const rows: Rows = { rowCount, sizeBytes, heldBytes: heldBytesOf(group, survey.rows.start), read };
+      const { read, readEncoded } = this.readers(open, index, scan, deleted);
+      const rows: Rows = { rowCount, sizeBytes, heldBytes: heldBytesOf(group, scan.rows.start), read };
       const mayCopy = rowCount === group.num_rows && isWorthCopying(this.job, reader.parquet, group, sizeBytes);
-      if (survey.ends) found.runs.push({ ...rows, ...survey.ends, readEncoded: mayCopy ? readEncoded : undefined });
+      if (scan.ends) found.runs.push({ ...rows, ...scan.ends, readEncoded: mayCopy ? readEncoded : undefined });
       else found.unsorted.push(rows);
     }
     return found;
@@ -69,7 +69,7 @@ export class Inputs {
     return this.footerBytesLeft >= 0;
   }
 
-  // The closures below are made apart from `survey`, or they would keep every footer alive.
+  // The closures below are made apart from `rowsOf`, or they would keep every footer alive.
 
   private opener(file: DataFile, kept: DataFileReader | undefined): () => Promise<DataFileReader> {
     return async () => {
@@ -81,7 +81,7 @@ export class Inputs {
   private readers(
     open: () => Promise<DataFileReader>,
     index: number,
-    { rows, rowCount }: Survey,
+    { rows, rowCount }: KeyScan,
     deleted: DeletedRows | undefined,
   ): Required<Pick<Run, 'read' | 'readEncoded'>> {
     const { job, stager } = this;

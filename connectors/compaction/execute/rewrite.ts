@@ -1,5 +1,5 @@
-import PQueue from 'p-queue';
 import { VarveError } from '../../../core/errors.ts';
+import { mapInParallel } from '../../../core/parallel.ts';
 import { DictionaryPool } from '../../../core/parquet/read/dictionary-pool.ts';
 import { preloadStoreFor } from '../../../core/storage/open.ts';
 import type { ObjectStore } from '../../../core/storage/store.ts';
@@ -28,8 +28,8 @@ import type { RewriteInput, RewriteOutput } from './types.ts';
 
 export const REWRITE_MODULE_URL = import.meta.url;
 
-const SURVEY_BYTES_PER_FILE = 24 * MiB;
-const MAX_SURVEYS_AT_ONCE = 8;
+const SCAN_BYTES_PER_FILE = 24 * MiB;
+const MAX_SCANS_AT_ONCE = 8;
 
 /** Lets a thread load this module, and the client for a table's store, while it has nothing else to do. */
 export const prepareToRewrite: Task<string, void> = (tableLocation) => preloadStoreFor(tableLocation);
@@ -41,7 +41,7 @@ export const rewriteFiles: Task<RewriteInput, RewriteOutput> = async (input, con
   const store = folderStore(runtime.store(input.s3), () => layout.folder);
   const folder = new SpillFolder(job, store, input.spill);
   const stager = new Stager(job, folder);
-  const found = await surveyFiles(job, store, stager, input);
+  const found = await findRows(job, store, stager, input);
   const rowsRead = sumOf(found, (rows) => rows.rowsRead);
   const rowsDeleted = sumOf(found, (rows) => rows.rowsDeleted);
   const footers = found.filter((rows) => rows.rowsRead > 0).map((rows) => rows.metadata);
@@ -123,7 +123,7 @@ function sharedPartitionOf({ layout: { spec }, files }: RewriteInput): Partition
   return keys.size === 1 && !keys.has(undefined) ? files[0].file.partition : undefined;
 }
 
-async function surveyFiles(
+async function findRows(
   job: Job,
   store: ObjectStore,
   stager: Stager,
@@ -132,20 +132,8 @@ async function surveyFiles(
   const table: TableFiles = { store, specs, nameMapping };
   const deleted = await findDeletedRows(table, files, job.budget.deleteBytes);
   const inputs = new Inputs(job, table, stager);
-  const concurrency = Math.min(Math.ceil(job.budget.readBytes / SURVEY_BYTES_PER_FILE), MAX_SURVEYS_AT_ONCE);
-  const queue = new PQueue({ concurrency });
-  try {
-    return await queue.addAll(
-      files.map(
-        ({ file }) =>
-          () =>
-            inputs.survey(file, deleted.get(file.location)),
-      ),
-    );
-  } finally {
-    queue.clear();
-    await queue.onIdle();
-  }
+  const concurrency = Math.min(Math.ceil(job.budget.readBytes / SCAN_BYTES_PER_FILE), MAX_SCANS_AT_ONCE);
+  return mapInParallel(files, concurrency, ({ file }) => inputs.rowsOf(file, deleted.get(file.location)));
 }
 
 function checkOutput({ layout: { order } }: Job, files: readonly DataFile[], rowCount: number): void {

@@ -1,6 +1,6 @@
-import PQueue from 'p-queue';
 import { viewOf } from '../../../core/columns/batch.ts';
 import { messageOf } from '../../../core/errors.ts';
+import { mapInParallel } from '../../../core/parallel.ts';
 import type { Context } from '../../../core/pipeline/component.ts';
 import type { RawBatch } from '../../../core/pipeline/source.ts';
 import type { Cursor, Fault } from '../schemas/cursor.ts';
@@ -45,10 +45,7 @@ export class RegistrySchemas<Schema> {
       return entry === undefined || ('fault' in entry && entry.mayAppear);
     });
     if (wanted.length === 0) return;
-    const queue = new PQueue({ concurrency: CONCURRENT_LOOKUPS });
-    await queue
-      .addAll(wanted.map((id) => async () => this.entries.set(id, await this.load(id))))
-      .finally(() => queue.clear());
+    await mapInParallel(wanted, CONCURRENT_LOOKUPS, async (id) => this.entries.set(id, await this.load(id)));
   }
 
   /** Passes over the framing of a record whose batch was prepared. A record with no usable schema fails the cursor. */

@@ -1,6 +1,6 @@
-import PQueue from 'p-queue';
 import type { Field } from '../../columns/types.ts';
 import type { Scalar } from '../../columns/values.ts';
+import { mapInParallel } from '../../parallel.ts';
 import { PhysicalType } from '../../parquet/format.ts';
 import { ParquetReader } from '../../parquet/read/file-reader.ts';
 import { chunkMetaOf } from '../../parquet/read/footer.ts';
@@ -49,8 +49,7 @@ export async function surveyFiles(
     onProgress?.(++done, files.length);
     return { ...file, ...describe(reader), fields: schemas.get(key)! };
   };
-  const queue = new PQueue({ concurrency: FOOTERS_AT_ONCE });
-  return queue.addAll(files.map((file) => () => survey(file))).finally(() => queue.clear());
+  return mapInParallel(files, FOOTERS_AT_ONCE, survey);
 }
 
 function describe(reader: ParquetReader): Omit<SurveyedFile, keyof FoundFile | 'fields'> {

@@ -1,5 +1,5 @@
-import PQueue from 'p-queue';
 import { VarveError } from '../../errors.ts';
+import { mapInParallel } from '../../parallel.ts';
 import type { Runtime } from '../../runtime.ts';
 import { joinLocation } from '../../storage/locations.ts';
 import type { ObjectStore } from '../../storage/store.ts';
@@ -139,16 +139,11 @@ export class MissingFileError extends VarveError {
 }
 
 /** Reads a few at a time, and starts no more after a failure. */
-export async function readEach<Item, Result>(
+export function readEach<Item, Result>(
   items: Iterable<Item>,
   read: (item: Item) => Promise<Result>,
 ): Promise<Result[]> {
-  const queue = new PQueue({ concurrency: CONCURRENT_READS });
-  try {
-    return await queue.addAll(Array.from(items, (item) => () => read(item)));
-  } finally {
-    queue.clear();
-  }
+  return mapInParallel(items, CONCURRENT_READS, read);
 }
 
 function typedSpec(state: TableState, specId: number): TypedSpec {

@@ -14,7 +14,7 @@ import type { Job } from './job.ts';
 import type { Key } from './keys.ts';
 
 /** What a row group holds of the task's range. */
-export interface Survey {
+export interface KeyScan {
   /** Deleted rows included. */
   rowCount: number;
   deletedCount: number;
@@ -24,47 +24,47 @@ export interface Survey {
   ends: { first: Key; last: Key } | undefined;
 }
 
-const SURVEY_SIZES = { batchBytes: MiB, fetchBytes: 4 * MiB };
+const SCAN_SIZES = { batchBytes: MiB, fetchBytes: 4 * MiB };
 
 /**
  * Reads a row group's key columns alone, which is a small part of the work. So no claim of order is trusted, and rows
  * that are in order without saying so are merged like any others.
  */
-export async function surveyRowGroup(
+export async function scanKeys(
   job: Job,
   reader: DataFileReader,
   index: number,
   deleted: DeletedRows | undefined,
-): Promise<Survey> {
+): Promise<KeyScan> {
   const { order } = job;
-  const survey: Survey = { rowCount: 0, deletedCount: 0, rows: { start: 0, end: 0 }, ends: undefined };
-  if (order.range && liesOutsideRange(job, reader, index)) return survey;
+  const scan: KeyScan = { rowCount: 0, deletedCount: 0, rows: { start: 0, end: 0 }, ends: undefined };
+  if (order.range && liesOutsideRange(job, reader, index)) return scan;
   const firstPosition = reader.firstPositionOf(index);
   let start = 0;
-  for await (const stored of reader.readRowGroup(index, order.fields, SURVEY_SIZES)) {
+  for await (const stored of reader.readRowGroup(index, order.fields, SCAN_SIZES)) {
     const isSorted = isInOrder(order, stored);
     const chosen = order.range && order.rowsInRange(stored, isSorted);
     const batch = chosen && chosen.length < stored.length ? takeBatch(stored, chosen) : stored;
     const rowAt = (at: number): number => start + (chosen ? chosen[at] : at);
     if (batch.length > 0) {
-      followOrder(job, survey, batch, isSorted || isInOrder(order, batch));
-      if (survey.rowCount === 0) survey.rows.start = rowAt(0);
-      survey.rows.end = rowAt(batch.length - 1) + 1;
-      survey.rowCount += batch.length;
+      followOrder(job, scan, batch, isSorted || isInOrder(order, batch));
+      if (scan.rowCount === 0) scan.rows.start = rowAt(0);
+      scan.rows.end = rowAt(batch.length - 1) + 1;
+      scan.rowCount += batch.length;
       for (let at = 0; deleted && at < batch.length; at++)
-        survey.deletedCount += Number(deleted.has(firstPosition + rowAt(at)));
+        scan.deletedCount += Number(deleted.has(firstPosition + rowAt(at)));
     }
     start += stored.length;
     await job.pause();
   }
-  return survey;
+  return scan;
 }
 
-function followOrder({ order }: Job, survey: Survey, batch: ColumnBatch, isSorted: boolean): void {
-  const { ends, rowCount } = survey;
+function followOrder({ order }: Job, scan: KeyScan, batch: ColumnBatch, isSorted: boolean): void {
+  const { ends, rowCount } = scan;
   const [first, last] = [0, batch.length - 1].map((row) => sortKeyAt(order, batch, row));
   const followsOn = ends ? order.compare(ends.last, first) <= 0 : rowCount === 0;
-  survey.ends = followsOn && isSorted ? { first: ends?.first ?? first, last } : undefined;
+  scan.ends = followsOn && isSorted ? { first: ends?.first ?? first, last } : undefined;
 }
 
 /** Bounds only ever rule a row group out. If they lie, rows go missing from all ranges, and the row count shows it. */
