@@ -43,6 +43,8 @@ export function takeOverCollection(allowedBytes: number): () => void {
   setFlagsFromString('--no-concurrent-array-buffer-sweeping');
   // With a small heap beside large buffers, V8 would mark all of it several times a second: a sixth of the CPU time.
   setFlagsFromString('--heap-growing-percent=500');
+  // A batch is mostly alive at a collection, so V8 would make its columns old from the start, and their arrays with them.
+  setFlagsFromString('--no-allocation-site-pretenuring');
   const limitGarbage = garbageLimiter(allowedBytes);
   const collect = runInNewContext('gc') as Collect;
   const timer = setInterval(() => {
