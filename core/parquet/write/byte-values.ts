@@ -18,6 +18,8 @@ import type { Dictionary, ValueEncoder, ValueRange } from './values.ts';
 export const LENGTH_BYTES = 4;
 const MAX_KNOWN_BITS = 15;
 const CACHED_BYTES = MiB;
+const HEAD_BYTES = 4;
+const NO_HEAD = -1;
 const NO_ENTRIES: ByteEntries = { offsets: new Int32Array(1), bytes: new Uint8Array(0) };
 
 /** BYTE_ARRAY and FIXED_LEN_BYTE_ARRAY. Like parquet-java's, the fixed kind gets no dictionary, as few readers meet one. */
@@ -224,11 +226,25 @@ function findExtremes(
   isSigned: boolean,
   extremes: Int32Array,
 ): void {
+  let leastHead = headOf(view, offsets, extremes[0]);
+  let greatestHead = leastHead;
   for (let index = 1; index < codes.length; index++) {
     const code = codes[index];
-    if (compareEntries(view, offsets, code, extremes[0], isSigned) < 0) extremes[0] = code;
-    else if (compareEntries(view, offsets, code, extremes[1], isSigned) > 0) extremes[1] = code;
+    const head = headOf(view, offsets, code);
+    if (head > leastHead && head < greatestHead && leastHead !== NO_HEAD && !isSigned) continue;
+    if (compareEntries(view, offsets, code, extremes[0], isSigned) < 0) {
+      extremes[0] = code;
+      leastHead = head;
+    } else if (compareEntries(view, offsets, code, extremes[1], isSigned) > 0) {
+      extremes[1] = code;
+      greatestHead = head;
+    }
   }
+}
+
+/** Most of the first four bytes, which mostly settle a comparison. */
+function headOf(view: DataView, offsets: Int32Array, code: number): number {
+  return offsets[code + 1] - offsets[code] < HEAD_BYTES ? NO_HEAD : view.getUint32(offsets[code]) >>> 1;
 }
 
 function compareEntries(view: DataView, offsets: Int32Array, a: number, b: number, isSigned: boolean): number {

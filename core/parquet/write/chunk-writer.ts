@@ -32,8 +32,8 @@ const MAX_DICTIONARY_SHARE = 0.95;
 const MIN_RUN_LENGTH = 8;
 const GUESSED_COMPRESSION = 0.5;
 const MAX_INDEX_BYTES = 2.5;
-/** Roughly what a writer's own objects take. It adds up where hundreds of files are open. */
-const WRITER_HEAP_BYTES = 2000;
+/** Roughly what the objects take. They add up where there are hundreds of columns or of open files. */
+const HEAP_BYTES = { writer: 2000, page: 500 };
 
 /** Everything that `undo` puts back. */
 interface Progress {
@@ -87,7 +87,7 @@ export class ChunkWriter {
 
   get heldBytes(): number {
     const indexBytes = (this.values.dictionary?.heldBytes ?? 0) + (this.bloom?.heldBytes ?? 0);
-    return WRITER_HEAP_BYTES + this.progress.pageBytes + indexBytes;
+    return HEAP_BYTES.writer + this.pages.length * HEAP_BYTES.page + this.progress.pageBytes + indexBytes;
   }
 
   /** Adds whole pages, and returns the stored bytes that they add. Past `maxBytes` it stops, and must be undone. */

@@ -79,11 +79,11 @@ function entriesThatFit(
   levelBytes: number,
 ): number {
   const { offsets } = entries;
-  let bytes = 0;
+  let valueBytes = 0;
   for (let entry = start; entry < slots.length; entry++) {
     const slot = slots[entry];
-    bytes += slot < 0 ? levelBytes : levelBytes + LENGTH_BYTES + offsets[codes[slot] + 1] - offsets[codes[slot]];
-    if (bytes > maxBytes) return entry;
+    if (slot >= 0) valueBytes += LENGTH_BYTES + offsets[codes[slot] + 1] - offsets[codes[slot]];
+    if (valueBytes + (entry + 1 - start) * levelBytes > maxBytes) return entry;
   }
   return slots.length;
 }

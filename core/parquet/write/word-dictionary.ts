@@ -6,7 +6,8 @@ import type { Dictionary } from './values.ts';
 const WORD_BYTES = 4;
 const FIRST_SLOTS = 64;
 const MAX_SPARSE_SLOTS = 1 << 16;
-const GROWTH = 4;
+/** Of the size that a dictionary may reach, which is less where there are many columns. */
+const SPARSE_SHARE = 1 / 10;
 const LOW_MULTIPLIER = 0x85ebca6b | 0;
 const MULTIPLIER = 0x9e3779b1 | 0;
 
@@ -20,9 +21,12 @@ interface Loaded {
 export class WordDictionary implements Dictionary {
   count = 0;
   private readonly loaded: Loaded;
-  private entries: Int32Array = new Int32Array(capacityOf(FIRST_SLOTS) * 2);
+  private entries: Int32Array = new Int32Array(0);
   /** Open addressing. Holds an entry's index plus one, or 0. */
   private slots = new Int32Array(FIRST_SLOTS);
+  /** How many entries the slots are good for. */
+  private capacity = 0;
+  private maxSparseSlots = 0;
 
   constructor(loaded: Loaded) {
     this.loaded = loaded;
@@ -40,6 +44,7 @@ export class WordDictionary implements Dictionary {
     const { words, stride } = this.loaded;
     // With one word to a value, it stands for both halves.
     const last = stride - 1;
+    this.maxSparseSlots = Math.min(Math.floor((maxBytes * SPARSE_SHARE) / WORD_BYTES), MAX_SPARSE_SLOTS);
     for (let value = this.indexEasy(indexes, 0); value < indexes.length; value = this.indexEasy(indexes, value + 1)) {
       indexes[value] = this.findOrAdd(words[value << last], words[(value << last) | last]);
       if (this.sizeBytes > maxBytes) return undefined;
@@ -81,7 +86,7 @@ export class WordDictionary implements Dictionary {
   }
 
   private findOrAdd(low: number, high: number): number {
-    if (this.count === capacityOf(this.slots.length)) this.rebuild(this.slots.length * GROWTH);
+    if (this.count >= this.capacity) this.rebuild(this.slots.length * (this.isSparse(this.slots.length * 2) ? 4 : 2));
     const { entries, slots } = this;
     const mask = slots.length - 1;
     const last = this.loaded.stride - 1;
@@ -96,8 +101,14 @@ export class WordDictionary implements Dictionary {
     return this.count++;
   }
 
+  /** While it is cheap, the table stays nearly empty: a second probe costs a mispredicted branch. */
+  private isSparse(slotCount: number): boolean {
+    return slotCount < this.maxSparseSlots;
+  }
+
   private rebuild(slotCount: number): void {
-    const wordCount = capacityOf(slotCount) * this.loaded.stride;
+    this.capacity = slotCount >> (this.isSparse(slotCount) ? 3 : 1);
+    const wordCount = this.capacity * this.loaded.stride;
     if (this.entries.length < wordCount) this.entries = grown(this.entries, wordCount);
     const { entries } = this;
     const slots = (this.slots = new Int32Array(slotCount));
@@ -109,11 +120,6 @@ export class WordDictionary implements Dictionary {
       slots[slot] = index + 1;
     }
   }
-}
-
-/** While it is cheap, the table stays nearly empty: a second probe costs a mispredicted branch. */
-function capacityOf(slotCount: number): number {
-  return slotCount >> (slotCount < MAX_SPARSE_SLOTS ? 3 : 1);
 }
 
 /** Its top bits are the well-mixed ones. */
