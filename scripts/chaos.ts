@@ -1,5 +1,6 @@
 // npm run chaos: real replicas under real faults, on loopback servers of its own. The tables must come out exact.
 import { Command } from 'commander';
+import { sumOf } from '../core/sum.ts';
 import { formatCount, MINUTE_MS } from '../core/units.ts';
 import { type ChaosReport, runChaos } from './chaos/run.ts';
 import { MOST_MINUTES, numberUpTo, runTrial } from './trial/trial.ts';
@@ -20,19 +21,20 @@ const { minutes, seed, faults: count = minutes * FAULTS_PER_MINUTE } = flags;
 await runTrial({ ...flags, run: (site) => runChaos(site, { seed, count, durationMs: minutes * MINUTE_MS }), describe });
 
 function describe(report: ChaosReport): string[] {
-  const { events, transactions, spark } = report;
-  const rows = (counts: Record<string, number | undefined>): string[] =>
-    Object.entries(counts).map(([name, number = 0]) => `${number.toLocaleString('en-US').padStart(11)}  ${name}`);
-  const faultCount = Object.values(report.faults).reduce((sum, number) => sum + number);
+  const { work, transactions, spark } = report;
+  const rows = (counts: Record<string, number>): string[] =>
+    Object.entries(counts).map(([name, number]) => `${number.toLocaleString('en-US').padStart(11)}  ${name}`);
+  const faultCount = sumOf(Object.values(report.faults), Number);
   return [
     `${formatCount(faultCount, 'fault')} in ${formatCount(minutes, 'minute')}, seed ${seed}`,
     ...rows(report.faults),
     'How replicas ended',
     ...rows(report.exits),
     'Meanwhile',
+    ...Object.entries(work).flatMap(([name, { commits, merges }]) =>
+      rows({ [`commits by ${name}`]: commits, [`merges by ${name}`]: merges }),
+    ),
     ...rows({
-      commits: events.epochsCommitted,
-      merges: events.filesCompacted,
       'transactions committed': transactions.committed,
       'transactions aborted': transactions.aborted,
       'inserts by Spark': spark.inserts,

@@ -14,6 +14,8 @@ const LONGEST_MS = 45 * SECOND_MS;
 const SHORTEST_MS = 1.5 * SECOND_MS;
 /** No fault takes more of a short run than this. */
 const LONGEST_SHARE = 1 / 4;
+/** A target rests for this many times as long as it was out. Otherwise, on a slow machine, nothing would ever run. */
+const REST_FACTOR = 3;
 /** Trouble on a route is timed from its first victim, and does not count without one. */
 const TRAFFIC_WITHIN_MS = 10 * SECOND_MS;
 
@@ -39,14 +41,15 @@ export async function injectFaults(stage: Stage, plan: FaultPlan): Promise<Recor
   const kinds = faultKinds(stage);
   const hits = Object.fromEntries(Object.keys(kinds).map((kind) => [kind, 0]));
   const longestMs = Math.max(Math.min(LONGEST_MS, plan.durationMs * LONGEST_SHARE), SHORTEST_MS);
-  const busy = new Map<string, Promise<unknown>>();
+  const freeAtMs = new Map<string, number>();
+  const healing: Promise<void>[] = [];
   const deck: string[] = [];
   const startMs = Date.now();
 
   for (let begun = 0; Date.now() < startMs + plan.durationMs; await sleep(TICK_MS)) {
     if (begun >= (plan.count * (Date.now() - startMs)) / plan.durationMs) continue;
     const freeTargets = (kind: string): Target[] =>
-      kinds[kind]().filter(({ name, isReady = true }) => isReady && !busy.has(name));
+      kinds[kind]().filter(({ name, isReady = true }) => isReady && Date.now() >= (freeAtMs.get(name) ?? 0));
     const missing = Object.keys(kinds).filter((kind) => !deck.includes(kind));
     if (!deck.some((kind) => freeTargets(kind).length > 0)) deck.push(...shuffled(missing, random));
     const index = deck.findIndex((kind) => freeTargets(kind).length > 0);
@@ -55,15 +58,17 @@ export async function injectFaults(stage: Stage, plan: FaultPlan): Promise<Recor
     const [kind] = deck.splice(index, 1);
     const { name, strike } = pick(freeTargets(kind));
     // Most faults are short, so that the pipeline has work under way when the next one comes.
-    const forMs = SHORTEST_MS + (longestMs - SHORTEST_MS) * random() ** 5;
+    const forMs = SHORTEST_MS + (longestMs - SHORTEST_MS) * random() ** 7;
     note(`fault ${++begun}: ${kind}, ${name}, ${formatSeconds(forMs)}`);
+    const struckMs = Date.now();
+    freeAtMs.set(name, Infinity);
     const healed = strike(forMs, random()).then((hasHit) => {
       if (hasHit !== false) hits[kind]++;
-      busy.delete(name);
+      freeAtMs.set(name, Date.now() + REST_FACTOR * (Date.now() - struckMs));
     });
-    busy.set(name, healed);
+    healing.push(healed);
   }
-  await Promise.all(busy.values());
+  await Promise.all(healing);
   return hits;
 }
 
@@ -102,7 +107,7 @@ function faultKinds({
   const onReplica = (harm: (replica: Replica, forMs: number) => Promise<unknown>) => (): Target[] =>
     [...replicas].map(([name, replica]) => ({
       name,
-      isReady: replica.isWorking,
+      isReady: replica.hasCommitted,
       strike: async (forMs) => void (await harm(replica, forMs)),
     }));
 

@@ -16,6 +16,7 @@ export interface Exit {
 export interface Life {
   signalled?: 'SIGKILL' | 'SIGTERM';
   hasJoined: boolean;
+  hasCommitted?: boolean;
 }
 
 /** One `varve run`, started again whenever it ends, as a supervisor would. */
@@ -30,18 +31,19 @@ export class Replica {
     this.#supervising = this.#supervise(() =>
       startVarve(pipelineFile, logFile, (event) => {
         if (event.type === 'splitsAssigned') this.#life.hasJoined = true;
+        if (event.type === 'epochsCommitted') this.#life.hasCommitted = true;
         onEvent(event);
       }),
     );
   }
 
-  /** Whether it is in its group, and has not been told to end. */
-  get isWorking(): boolean {
-    return this.#life.hasJoined && !this.#life.signalled;
+  /** Since it last started. */
+  get hasCommitted(): boolean {
+    return this.#life.hasCommitted ?? false;
   }
 
-  async working(): Promise<void> {
-    while (!this.isWorking) await sleep(POLL_MS);
+  async joined(): Promise<void> {
+    while (!this.#life.hasJoined) await sleep(POLL_MS);
   }
 
   async end(signal: 'SIGKILL' | 'SIGTERM'): Promise<Ending<VarveResult>> {
@@ -59,7 +61,7 @@ export class Replica {
 
   /** Stops it for good, and returns its exit code. */
   async retire(): Promise<number | null> {
-    await this.working();
+    await this.joined();
     this.#isRetired = true;
     const [{ code }] = await Promise.all([this.end('SIGTERM'), this.#supervising]);
     return code;

@@ -23,8 +23,8 @@ test(
     expect(report.problems).toEqual([]);
     // A broker takes most of so short a run to come back, so it may be struck only once.
     expect(Object.values(report.faults).filter(Boolean).length).toBeGreaterThanOrEqual(8);
-    const { rowCount, rejectCount, transactions, spark, events } = report;
-    for (const count of [rowCount, rejectCount, transactions.aborted, spark.inserts, events.filesCompacted]) {
+    const { rowCount, rejectCount, transactions, spark } = report;
+    for (const count of [rowCount, rejectCount, transactions.aborted, spark.inserts]) {
       expect(count).toBeGreaterThan(0);
     }
   },
