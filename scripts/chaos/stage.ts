@@ -85,6 +85,6 @@ export function pipelineFor({ topic, routes }: Stage, { name, table, threads }: 
       commit_every: '3s',
     },
     compaction: { schedule: '*/15 * * * * *', max_depth: 3, keep_history: '3m' },
-    limits: { threads },
+    limits: { threads, spill_dir: 'spill' },
   };
 }

@@ -9,7 +9,8 @@ import { type Site, useServers } from '../trial/trial.ts';
 import { Feed } from './feed.ts';
 
 export const COMMIT_EVERY_MS = 5 * SECOND_MS;
-export const MEMORY_BYTES_A_THREAD = 320 * MiB;
+/** Twice the default, which would leave a merge on a single thread so little that it spills most rows. */
+export const MEMORY_BYTES_A_THREAD = 640 * MiB;
 
 /** The broker stamps each batch, so time moves on although the records are replayed. */
 const TOPIC_CONFIG = { 'message.timestamp.type': 'LogAppendTime', 'retention.bytes': GiB, 'segment.bytes': 128 * MiB };
@@ -53,6 +54,6 @@ function pipelineFor({ name, brokers }: TopicSpec, table: string, threads: numbe
     },
     // Far more often than the defaults, so that a run sees many rounds, and its history reaches full length early.
     compaction: { schedule: '* * * * *', keep_history: '5m' },
-    limits: { threads, memory: threads * MEMORY_BYTES_A_THREAD },
+    limits: { threads, memory: threads * MEMORY_BYTES_A_THREAD, spill_dir: 'spill' },
   };
 }
