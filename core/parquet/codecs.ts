@@ -5,7 +5,7 @@ import { messageOf, VarveError } from '../errors.ts';
 import type { FileSettings } from '../table/layout.ts';
 import { formatBytes, GiB } from '../units.ts';
 import { runZlib } from '../zlib.ts';
-import { zstdCompressor } from '../zstd.ts';
+import { tryExpandZstd, zstdCompressor } from '../zstd.ts';
 import { Codec, nameOf } from './format.ts';
 
 export const CODECS: Readonly<Record<FileSettings['compression'], number>> = {
@@ -72,8 +72,11 @@ function expand(codec: number, bytes: Uint8Array, size: number): Uint8Array {
   switch (codec) {
     case Codec.UNCOMPRESSED:
       return bytes;
-    case Codec.ZSTD:
-      return runZlib(zlib.zstdDecompressSync, bytes, bounded);
+    case Codec.ZSTD: {
+      const page = Buffer.allocUnsafe(bounded.chunkSize);
+      const length = tryExpandZstd(bytes, page);
+      return length === undefined ? runZlib(zlib.zstdDecompressSync, bytes, bounded) : page.subarray(0, length);
+    }
     case Codec.GZIP:
       return runZlib(zlib.gunzipSync, bytes, bounded);
     case Codec.BROTLI:

@@ -3,6 +3,7 @@ import { uncompressSync as expandSnappyBlock } from 'snappy';
 import { VarveError } from '../../../core/errors.ts';
 import { KiB, MiB } from '../../../core/units.ts';
 import { runZlib } from '../../../core/zlib.ts';
+import { tryExpandZstd } from '../../../core/zstd.ts';
 import { type Arena, batchTooLarge } from './arena.ts';
 import { expandLz4 } from './lz4.ts';
 import { VarintCursor } from './varint.ts';
@@ -15,7 +16,7 @@ const EXPANDERS: readonly Expander[] = [
   (input, arena) => expandWithZlib(gunzipSync, input, arena),
   expandSnappy,
   expandLz4,
-  (input, arena) => expandWithZlib(zstdDecompressSync, input, arena),
+  expandZstd,
 ];
 
 /** Appends one batch's records to the arena. */
@@ -30,10 +31,20 @@ export function decompressInto(arena: Arena, codec: number, input: Buffer): void
 /** A guess at the ratio, so that most batches come out in one piece. */
 const USUAL_RATIO = 8;
 
+function likelyBytes(input: Buffer): number {
+  return Math.min(input.length * USUAL_RATIO + KiB, MiB);
+}
+
+function expandZstd(input: Buffer, arena: Arena): void {
+  arena.reserve(likelyBytes(input));
+  const length = tryExpandZstd(input, arena.bytes.subarray(arena.length));
+  if (length === undefined) expandWithZlib(zstdDecompressSync, input, arena);
+  else arena.advanceTo(arena.length + length);
+}
+
 function expandWithZlib(expand: Parameters<typeof runZlib>[0], input: Buffer, arena: Arena): void {
-  const chunkSize = Math.min(input.length * USUAL_RATIO + KiB, MiB);
   try {
-    arena.append(runZlib(expand, input, { chunkSize, maxOutputLength: arena.allowance }));
+    arena.append(runZlib(expand, input, { chunkSize: likelyBytes(input), maxOutputLength: arena.allowance }));
   } catch (error) {
     throw (error as NodeJS.ErrnoException).code === 'ERR_BUFFER_TOO_LARGE' ? batchTooLarge() : error;
   }
