@@ -22,7 +22,7 @@ const INGEST = { ...RUN, input: CLICKS, stored: ALL_ROWS };
 const TABLE = { input: CLICKS, before: [RUN] };
 
 const BUCKETS = { partition_by: ['hour(ts)', 'bucket(200, user_id)'] };
-/** Up to 2,000 files, with a tag halfway. */
+/** Thousands of files in the large case, with a tag halfway. */
 const MANY_FILES = {
   input: CLICKS,
   sink: BUCKETS,

@@ -77,6 +77,9 @@ function exactNumber(text: string): unknown {
 
 function parseExactly(json: string): unknown {
   try {
+    // A reviver costs several times as much, and is needed only where a double spells some number otherwise.
+    const parsed: unknown = JSON.parse(json);
+    if (JSON.stringify(parsed) === json) return parsed;
     return parseWithSource(json, (_, value, { source }) => (typeof value === 'number' ? exactNumber(source) : value));
   } catch {
     // Another engine may have written any text to the column.

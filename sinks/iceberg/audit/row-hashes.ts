@@ -1,4 +1,10 @@
-import { wordsOf, type ByteEntries, type Column, type ColumnBatch } from '../../../core/columns/batch.ts';
+import {
+  wordsOf,
+  type ByteEntries,
+  type BytesColumn,
+  type Column,
+  type ColumnBatch,
+} from '../../../core/columns/batch.ts';
 import { childrenOf, elementTypeOf, type DataType, type Field } from '../../../core/columns/types.ts';
 
 /** A hash is two 32-bit words, made with different multipliers. Arrays hold them side by side. */
@@ -7,6 +13,7 @@ export const HASH_WORDS = 2;
 const FIRST_MULTIPLIER = 0x85ebca6b;
 const SECOND_MULTIPLIER = 0xc2b2ae35;
 const SEED = 0x9e3779b9;
+const NO_ROW = -1;
 
 /** A 64-bit hash of each row. Batches must have the same fields for their hashes to be comparable. */
 export function hashRows({ fields, columns, length }: ColumnBatch): Int32Array {
@@ -49,13 +56,9 @@ function hashColumn(column: Column, type: DataType, length: number): Int32Array 
 
 function hashValues(column: Column, type: DataType, length: number): Int32Array {
   if (column.layout === 'struct') return hashChildren(childrenOf(type), column.children, length);
+  if (column.layout === 'bytes') return hashBytes(column, length);
   const hashes = new Int32Array(length * HASH_WORDS);
-  if (column.layout === 'bytes') {
-    const { codes, entries, validity } = column;
-    for (let row = 0; row < length; row++) {
-      if (validity?.[row] !== 0) mixEntry(hashes, row * HASH_WORDS, entries, codes[row]);
-    }
-  } else if (column.layout === 'list') {
+  if (column.layout === 'list') {
     const { offsets } = column;
     const elementType = elementTypeOf(type as DataType & { kind: 'list' | 'map' });
     const elements = hashColumn(column.elements, elementType, offsets[length]);
@@ -69,6 +72,24 @@ function hashValues(column: Column, type: DataType, length: number): Int32Array 
     for (let row = 0; row < length; row++) {
       if (isWide) mixHash(hashes, row * HASH_WORDS, words as Int32Array, row);
       else mix(hashes, row * HASH_WORDS, words[row]);
+    }
+  }
+  return hashes;
+}
+
+/** An entry is hashed for the first row that has it, and later rows copy that row's hash. */
+function hashBytes({ codes, entries, validity }: BytesColumn, length: number): Int32Array {
+  const hashes = new Int32Array(length * HASH_WORDS);
+  const firstRows = new Int32Array(entries.offsets.length - 1).fill(NO_ROW);
+  for (let row = 0; row < length; row++) {
+    if (validity?.[row] === 0) continue;
+    const first = firstRows[codes[row]];
+    if (first === NO_ROW) {
+      firstRows[codes[row]] = row;
+      mixEntry(hashes, row * HASH_WORDS, entries, codes[row]);
+    } else {
+      hashes[row * HASH_WORDS] = hashes[first * HASH_WORDS];
+      hashes[row * HASH_WORDS + 1] = hashes[first * HASH_WORDS + 1];
     }
   }
   return hashes;
