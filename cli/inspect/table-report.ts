@@ -54,12 +54,13 @@ export interface TableView {
 
 /** Of the table as last loaded. */
 export async function reportOnTable({ name, table, settings }: SinkTable, view: TableView = {}): Promise<TableReport> {
-  const survey = await surveyTable(table);
-  const layout = survey.state.layout();
+  const layout = table.layout();
+  const measured = view.column === undefined ? layout : sortedByColumn(layout, view.column);
+  const keys = [...layout.order.keys, ...measured.order.keys];
+  const survey = await surveyTable(table, { ...layout, order: { ...layout.order, keys } });
   const files = survey.files.map(({ file }) => file);
   const { partitionBy, sortBy } = termsOf(layout);
   const partitions = partitionsOf(survey.files, layout);
-  const measured = view.column === undefined ? layout : sortedByColumn(layout, view.column);
   const facts = {
     kind: 'table' as const,
     name,

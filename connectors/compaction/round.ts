@@ -46,6 +46,15 @@ export function mayRewrite({ role }: SinkTable): boolean {
 
 type Tally = Omit<RoundReport, 'before' | 'after' | 'finished'>;
 
+/** What a pass found before it merged, and how that went. */
+interface Pass {
+  shape: Shape;
+  taskCount: number;
+  debtBytes: number;
+  hasStarted: boolean;
+  hadConflicts: boolean;
+}
+
 class Round {
   readonly #target: SinkTable;
   readonly #request: RoundRequest;
@@ -71,28 +80,36 @@ class Round {
     const { runtime, emit } = context;
     const startMs = runtime.now();
     const tally = this.#tally;
-    let view = await this.#outlook.look();
-    const before = shapeOf(view.partitions);
-    let tasks = this.#outlook.plan(view);
+    let pass = await this.#lookAndMerge(true, context);
+    const before = pass.shape;
     let conflictedPasses = 0;
-    for (let pass = 0; pass < MAX_PASSES && conflictedPasses < MAX_CONFLICTED_PASSES; pass++) {
-      const { conflictCount } = tally;
-      if (!(await this.#runPass(tasks, view, context))) break;
-      if (tally.conflictCount > conflictCount) {
+    for (let count = 1; pass.hasStarted; count++) {
+      if (pass.hadConflicts) {
         conflictedPasses++;
         await this.#outlook.startOver();
       }
-      view = await this.#outlook.look();
-      tasks = this.#outlook.plan(view);
+      pass = await this.#lookAndMerge(count < MAX_PASSES && conflictedPasses < MAX_CONFLICTED_PASSES, context);
     }
-    const after = shapeOf(view.partitions);
-    const trouble = {
-      debtBytes: bytesOf(tasks),
-      conflictCount: tally.conflictCount,
-      failureCount: tally.failures.length,
-    };
+    const { shape: after, debtBytes, taskCount } = pass;
+    const trouble = { debtBytes, conflictCount: tally.conflictCount, failureCount: tally.failures.length };
     emit({ type: 'roundEnded', table: this.#target.name, durationMs: runtime.now() - startMs, ...after, ...trouble });
-    return { before, after, ...tally, finished: tasks.length === 0 };
+    return { before, after, ...tally, finished: taskCount === 0 };
+  }
+
+  /** The view lists every file of the table, so it must be gone before the next pass makes its own. */
+  async #lookAndMerge(mayMerge: boolean, context: RoundContext): Promise<Pass> {
+    const view = await this.#outlook.look();
+    const tasks = this.#outlook.plan(view);
+    const { conflictCount } = this.#tally;
+    const hasStarted = mayMerge && (await this.#runPass(tasks, view, context));
+    const hadConflicts = this.#tally.conflictCount > conflictCount;
+    return {
+      shape: shapeOf(view.partitions),
+      taskCount: tasks.length,
+      debtBytes: bytesOf(tasks),
+      hasStarted,
+      hadConflicts,
+    };
   }
 
   /** Returns whether any task started. */

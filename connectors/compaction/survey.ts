@@ -22,10 +22,14 @@ export interface Survey {
   files: SurveyedFile[];
 }
 
-/** Works from the table as last loaded. It reads manifests only, so it takes no file to be unsorted yet. */
-export async function surveyTable(table: Table): Promise<Survey> {
+/**
+ * Works from the table as last loaded. It reads manifests only, so it takes no file to be unsorted yet. Files keep the
+ * metrics of the layout's partition and sort columns alone.
+ */
+export async function surveyTable(table: Table, { spec, order } = table.layout()): Promise<Survey> {
   const { state, store } = table;
-  const live = await table.liveFiles(state.currentSnapshot);
+  const keyIds = new Set([...spec.fields, ...order.keys].map(({ sourceId }) => sourceId));
+  const live = await table.liveFiles(state.currentSnapshot, keyIds);
   const nowMs = table.runtime.now();
   const committedMs = new Map(state.snapshots.map(({ id, timestampMs }) => [id, timestampMs]));
   return {

@@ -14,6 +14,7 @@ import { orderToJson, schemaToJson, specToJson } from './layout-json.ts';
 import type { TableLayout } from './layout.ts';
 import { liveFilesOf, type LiveFile } from './live-files.ts';
 import { ManifestStore } from './manifests/manifest-store.ts';
+import type { MetricIds } from './manifests/metrics.ts';
 import type { TableMetadata } from './metadata.ts';
 import { NEW_TABLE_PROPERTIES, type Properties } from './properties.ts';
 import { assignFieldIds } from './schema.ts';
@@ -173,11 +174,11 @@ export class Table {
     }
   }
 
-  /** The data files of a snapshot, by default the current one. */
-  async liveFiles(snapshot = this.currentSnapshot): Promise<LiveFile[]> {
+  /** The data files of a snapshot, by default the current one. Those read with `metricIds` must not be added again. */
+  async liveFiles(snapshot = this.currentSnapshot, metricIds?: MetricIds): Promise<LiveFile[]> {
     const state = this.#state;
     const { manifests } = await this.manifests.listOf(snapshot);
-    return liveFilesOf(await this.manifests.readLive(state, manifests));
+    return liveFilesOf(await this.manifests.readLive(state, manifests, metricIds));
   }
 
   /** The pairs in the header of a snapshot's manifest list. */

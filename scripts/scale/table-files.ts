@@ -39,13 +39,15 @@ export const tableFiles: Dimension = {
     const commit = await varve<RunSummary>('run', file);
     assert.equal(commit.result.rowCount, 1);
     const plan = await varve('compact', file, '--dry-run');
-    const upkeep = await varve('compact', file, '--where', "ts > '2100-01-01'");
     const inspect = await varve('inspect', file);
-    const scan = await varve<ScanReport>('scan', file, '--columns', 'n0', '--explain');
-    assert.equal(scan.result.rowsReturned, fileCount * ROWS_PER_FILE + 1);
-    const compact = await varve<{ tables: TableRound[] }>('compact', file);
-    assert.equal(compact.result.tables[0].compaction?.filesIn, fileCount);
-    return { commit, plan, upkeep, inspect, scan, compact };
+    // These list every file, and then read a hundredth of them.
+    const touched = fileCount / 100;
+    const scan = await varve<ScanReport>('scan', file, '--limit', String(touched * ROWS_PER_FILE), '--explain');
+    assert.equal(scan.result.rowsReturned, touched * ROWS_PER_FILE);
+    const until = new Date((FIRST_DAY + touched / FILES_PER_DAY) * DAY_MS).toISOString();
+    const compact = await varve<{ tables: TableRound[] }>('compact', file, '--where', `ts < '${until}'`);
+    assert.equal(compact.result.tables[0].compaction?.filesIn, touched);
+    return { commit, plan, inspect, scan, 'compact, upkeep': compact };
   },
 };
 

@@ -137,3 +137,12 @@ test('a large commit is spread over manifests of about the target size', async (
   expect((await table.manifests.listOf(table.currentSnapshot)).manifests.length).toBeGreaterThan(1);
   expect(new Set((await table.liveFiles()).map(({ file }) => file.location)).size).toBe(4000);
 });
+
+test("files can be listed with only some columns' metrics", async () => {
+  const { table, files } = await tableWithFiles();
+  const metricsOf = async (...ids: number[]) =>
+    structuredClone((await table.liveFiles(undefined, new Set(ids)))[0].file.metrics);
+  expect(await metricsOf(1)).toEqual(new Map([[1, files[0].metrics.get(1)]]));
+  expect(await metricsOf(2, 3)).toEqual(new Map([[2, { nanCount: 1 }]]));
+  expect(await metricsOf()).toEqual(new Map());
+});

@@ -1,5 +1,5 @@
 import type { DataFile, PartitionValues } from '../layout.ts';
-import type { AvroOutput } from './avro-bytes.ts';
+import { AvroOutput } from './avro-bytes.ts';
 import {
   arrayOf,
   namesIn,
@@ -19,6 +19,7 @@ import {
   METRIC_FIELDS,
   writeMetrics,
   type EncodedMetrics,
+  type MetricIds,
 } from './metrics.ts';
 import { partitionDecoder, writePartition, type TypedSpec } from './partition.ts';
 
@@ -89,17 +90,24 @@ interface FileRecord extends EncodedMetrics {
   referenced_data_file?: string;
 }
 
-export function decodeEntries(manifest: Manifest, bytes: Uint8Array, spec: TypedSpec): Entry[] {
+/** With `metricIds`, data files lack other columns' metrics, so they must not be written to a manifest again. */
+export function decodeEntries(manifest: Manifest, bytes: Uint8Array, spec: TypedSpec, metricIds?: MetricIds): Entry[] {
   const special: NonNullable<DecoderPlan['special']> = new Map([
     [PARTITION_ID, partitionDecoder.bind(undefined, spec)],
     ...METRIC_DECODERS,
   ]);
+  const scratch = new AvroOutput();
+  const metricsOf = (row: FileRecord): Uint8Array => {
+    scratch.length = 0;
+    copyMetrics(scratch, row, manifest.content === 'data' ? metricIds : undefined);
+    return Buffer.from(scratch.written);
+  };
   const toEntry = (row: EntryRecord): Entry => ({
     status: named(STATUSES, row.status, 'status'),
     snapshotId: row.snapshot_id === undefined ? manifest.snapshotId : BigInt(row.snapshot_id),
     sequenceNumber: row.sequence_number ?? manifest.sequenceNumber,
     fileSequenceNumber: row.file_sequence_number ?? manifest.sequenceNumber,
-    file: new ListedFile(row.data_file, manifest.specId),
+    file: new ListedFile(row.data_file, manifest.specId, metricsOf(row.data_file)),
   });
   const { records } = readContainer(manifest.location, bytes, { names: NAMES, special }, toEntry);
   return records;
@@ -122,7 +130,7 @@ export function writeEntry(output: AvroOutput, entry: NewEntry, { types }: Typed
   writePartition(output, file.partition, types);
   output.long(file.rowCount);
   output.long(file.sizeBytes);
-  if (file instanceof ListedFile) copyMetrics(output, file.encodedMetrics);
+  if (file instanceof ListedFile) output.fixed(file.encodedMetrics);
   else writeMetrics(output, file.metrics);
   output.present(null); // No key: varve does not encrypt.
   for (const numbers of [file.splitOffsets, file.equalityIds]) {
@@ -140,7 +148,7 @@ class ListedFile implements DataFile {
   static readonly #METRICS: PropertyDescriptor = {
     enumerable: true,
     get(this: ListedFile) {
-      return decodeMetrics(this.#record);
+      return decodeMetrics(this.#encodedMetrics);
     },
   };
 
@@ -156,9 +164,9 @@ class ListedFile implements DataFile {
   readonly equalityIds: number[] | undefined;
   readonly referencedDataFile: string | undefined;
   declare readonly metrics: DataFile['metrics'];
-  readonly #record: FileRecord;
+  readonly #encodedMetrics: Uint8Array;
 
-  constructor(row: FileRecord, specId: number) {
+  constructor(row: FileRecord, specId: number, encodedMetrics: Uint8Array) {
     if (row.key_metadata?.length) throw new Error('the table is encrypted');
     checkRecord(row.file_path, [row.record_count, row.file_size_in_bytes, row.partition?.length]);
     this.content = named(CONTENTS, row.content ?? 0, 'content');
@@ -168,15 +176,16 @@ class ListedFile implements DataFile {
     this.partition = row.partition;
     this.rowCount = row.record_count;
     this.sizeBytes = row.file_size_in_bytes;
-    this.splitOffsets = row.split_offsets;
+    // A list that grew by steps holds room for sixteen more.
+    this.splitOffsets = row.split_offsets?.slice();
     this.sortOrderId = row.sort_order_id;
     this.equalityIds = row.equality_ids;
     this.referencedDataFile = row.referenced_data_file;
-    this.#record = row;
+    this.#encodedMetrics = encodedMetrics;
     Object.defineProperty(this, 'metrics', ListedFile.#METRICS);
   }
 
-  get encodedMetrics(): EncodedMetrics {
-    return this.#record;
+  get encodedMetrics(): Uint8Array {
+    return this.#encodedMetrics;
   }
 }

@@ -12,6 +12,7 @@ import type { Snapshot, TableState } from '../state.ts';
 import { ContainerWriter } from './container.ts';
 import { decodeEntries, entrySchema, writeEntry, type Entry, type NewEntry } from './entries.ts';
 import { decodeManifestList, encodeManifestList, type Manifest, type ManifestList } from './manifest-list.ts';
+import type { MetricIds } from './metrics.ts';
 import { partitionSchema, summarize, type TypedSpec } from './partition.ts';
 
 const CACHE_BYTES = 32 * MiB;
@@ -51,10 +52,10 @@ export class ManifestStore {
     return snapshot ? this.readList(snapshot.manifestList) : { header: {}, manifests: [] };
   }
 
-  async readEntries(state: TableState, manifest: Manifest): Promise<Entry[]> {
+  async readEntries(state: TableState, manifest: Manifest, metricIds?: MetricIds): Promise<Entry[]> {
     const { location, files } = manifest;
     const bytes = this.#cache.get(location) ?? (await this.#fetch(location));
-    const entries = decodeEntries(manifest, bytes, typedSpec(state, manifest.specId));
+    const entries = decodeEntries(manifest, bytes, typedSpec(state, manifest.specId), metricIds);
     // A file that was cut off between two blocks is still valid Avro.
     if (entries.length < files.added + files.existing + files.deleted) {
       throw new VarveError('unreadable', `${location} has fewer entries than its manifest list says`);
@@ -65,8 +66,8 @@ export class ManifestStore {
   }
 
   /** Without the deleted entries, in the order of the manifests. */
-  async readLive(state: TableState, manifests: readonly Manifest[]): Promise<Entry[]> {
-    const entries = await readEach(manifests, (manifest) => this.readEntries(state, manifest));
+  async readLive(state: TableState, manifests: readonly Manifest[], metricIds?: MetricIds): Promise<Entry[]> {
+    const entries = await readEach(manifests, (manifest) => this.readEntries(state, manifest, metricIds));
     return entries.flat().filter(({ status }) => status !== 'deleted');
   }
 

@@ -36,12 +36,40 @@ export const METRIC_DECODERS = MAPS.map(({ id, type }) => {
   return [id, compile] as const;
 });
 
-export function decodeMetrics(encoded: EncodedMetrics): Map<number, ColumnMetrics> {
-  const columns = new Map<number, ColumnMetrics>();
-  for (const map of MAPS) {
-    const place = encoded[map.name];
-    if (!place) continue;
+/** Some columns' field ids. Metrics take 40 bytes a column in each file, and most readers need those of a few. */
+export type MetricIds = ReadonlySet<number>;
+
+/** Copies the maps as `writeMetrics` would write them, with only the given columns if there are any. */
+export function copyMetrics(output: AvroOutput, encoded: EncodedMetrics, ids: MetricIds | undefined): void {
+  for (const { name, type } of MAPS) {
+    const place = ids?.size === 0 ? undefined : encoded[name];
+    if (!output.present(place)) continue;
+    if (!ids) {
+      output.fixed(place.buffer.subarray(place.start, place.end));
+      continue;
+    }
     const input = new AvroInput(place.buffer, place.start);
+    for (let count = input.blockCount(); count > 0; count = input.blockCount()) {
+      for (; count > 0; count--) {
+        const start = input.position;
+        const id = input.number();
+        skipValue(input, type === 'bytes');
+        if (!ids.has(id)) continue;
+        output.long(1);
+        output.fixed(place.buffer.subarray(start, input.position));
+      }
+    }
+    output.long(0);
+  }
+}
+
+/** Reads what `copyMetrics` wrote. */
+export function decodeMetrics(bytes: Uint8Array): Map<number, ColumnMetrics> {
+  const columns = new Map<number, ColumnMetrics>();
+  const input = new AvroInput(bytes);
+  for (const map of MAPS) {
+    const isPresent = input.number() === 1;
+    if (!isPresent) continue;
     for (let count = input.blockCount(); count > 0; count = input.blockCount()) {
       for (; count > 0; count--) {
         const id = input.number();
@@ -69,22 +97,18 @@ export function writeMetrics(output: AvroOutput, metrics: ReadonlyMap<number, Co
   }
 }
 
-/** Carries metrics from one manifest to another without decoding them. */
-export function copyMetrics(output: AvroOutput, encoded: EncodedMetrics): void {
-  for (const { name } of MAPS) {
-    const place = encoded[name];
-    if (output.present(place)) output.fixed(place.buffer.subarray(place.start, place.end));
-  }
-}
-
 function skipMap(input: AvroInput, holdsBytes: boolean): EncodedMap {
   const start = input.position;
   for (let count = input.blockCount(); count > 0; count = input.blockCount()) {
     for (; count > 0; count--) {
       input.skipNumber();
-      if (holdsBytes) input.skip(input.number());
-      else input.skipNumber();
+      skipValue(input, holdsBytes);
     }
   }
   return { buffer: input.buffer, start, end: input.position };
+}
+
+function skipValue(input: AvroInput, holdsBytes: boolean): void {
+  if (holdsBytes) input.skip(input.number());
+  else input.skipNumber();
 }

@@ -5,6 +5,7 @@ import { compareScalars } from '../bounds.ts';
 import { liveFilesOf, type LiveFile } from '../live-files.ts';
 import { liveCount } from '../manifests/manifest-list.ts';
 import type { ManifestStore } from '../manifests/manifest-store.ts';
+import type { MetricIds } from '../manifests/metrics.ts';
 import type { Snapshot, TableState } from '../state.ts';
 import { count, type ScanReport } from './report.ts';
 import { amountOfFile } from './sizes.ts';
@@ -15,19 +16,21 @@ export interface FileSearch {
   snapshot: Snapshot | undefined;
   bounds: TableBounds;
   condition: CompiledExpression | undefined;
+  /** Of the columns that the condition reads. */
+  metricIds: MetricIds;
   report: ScanReport;
 }
 
 /** The files that the table's metadata cannot rule out, oldest first. */
 export async function filesThatMayMatch(store: ManifestStore, search: FileSearch): Promise<LiveFile[]> {
-  const { state, snapshot, bounds, condition, report } = search;
+  const { state, snapshot, bounds, condition, metricIds, report } = search;
   const { manifests } = await store.listOf(snapshot);
   const { wanted = [], unwanted = [] } = Object.groupBy(manifests, (manifest) => {
     const isRuledOut =
       condition && manifest.content === 'data' && judge(condition, bounds.ofManifest(manifest)) === 'none';
     return isRuledOut ? 'unwanted' : 'wanted';
   });
-  const entries = await store.readLive(state, wanted);
+  const entries = await store.readLive(state, wanted, metricIds);
   report.manifests = { total: manifests.length, read: wanted.length };
   if (unwanted.length > 0) {
     // Only the summary knows the size of files whose manifests are not read.

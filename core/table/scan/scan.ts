@@ -9,6 +9,7 @@ import { MiB } from '../../units.ts';
 import { DataFileReader, tableFilesOf, type TableFiles } from '../data-file-reader.ts';
 import { findDeletedRows } from '../deletes.ts';
 import type { DataFile } from '../layout.ts';
+import { allFields } from '../schema.ts';
 import type { Snapshot, Table, TableState } from '../table.ts';
 import { fieldsAt } from '../time-travel.ts';
 import { chooseColumns, type Chosen } from './columns.ts';
@@ -97,7 +98,10 @@ export class Scan {
   private async *candidates(): AsyncGenerator<ColumnBatch> {
     const { state, snapshot, bounds, report } = this;
     const condition = this.prunes ? this.condition : undefined;
-    const live = await filesThatMayMatch(this.table.manifests, { state, snapshot, bounds, condition, report });
+    const tested = this.chosen.readFields.filter(({ name }) => condition?.columnNames.has(name));
+    const metricIds = new Set(allFields(tested).map(({ field }) => field.id!));
+    const search = { state, snapshot, bounds, condition, metricIds, report };
+    const live = await filesThatMayMatch(this.table.manifests, search);
     const deletedRows = await findDeletedRows(this.files, live, DELETES_MEMORY_BYTES);
     // Whatever is never reached counts as saved by the limit.
     for (const { file } of live) count(report.skipped.limit, amountOfFile(file));

@@ -59,7 +59,7 @@ export class Reach {
       this.#addMentions(list?.header ?? {});
       for (const manifest of list?.manifests ?? []) {
         if (!this.#open(manifest.location)) continue;
-        const entries = await manifests.readEntries(state, manifest).catch(onError);
+        const entries = await manifests.readEntries(state, manifest, new Set()).catch(onError);
         for (const { status, file } of entries ?? []) if (status !== 'deleted') this.add(file.location);
       }
     });
