@@ -26,6 +26,10 @@ checkPlanted?.();
 // Every fault and every abort would pay for a stack trace.
 if (!trace) Error.stackTraceLimit = 0;
 
+// An interrupted run still reports on the seeds that it has finished.
+let isInterrupted = false;
+process.once('SIGINT', () => (isInterrupted = true));
+
 const totals: Record<string, number> = {};
 const violations: { seed: number; message: string }[] = [];
 const traceHashes = new Map<number, string>();
@@ -37,12 +41,12 @@ for (const seed of command.args.length > 0 ? command.args.map(Number) : seedsFro
     violations.push({ seed, message: violation.message });
     console.error(`seed ${seed}:`, trace ? violation : violation.message);
     console.error(`  replay: npm run simulate -- ${seed} --trace${bug ? ` --plant ${bug}` : ''}`);
-    if (bail) break;
   }
+  if (isInterrupted || (violation && bail)) break;
   if (traceHashes.size % PROGRESS_EVERY === 0) console.error(progress());
 }
 console.log(json ? JSON.stringify({ violations, totals, traceHashes: Object.fromEntries(traceHashes) }) : report());
-process.exitCode = violations.length > 0 ? 1 : 0;
+process.exitCode = violations.length > 0 || isInterrupted ? 1 : 0;
 
 function* seedsFrom(first: number): Generator<number> {
   for (let seed = first; ; seed++) if (!bug || PLANTED_BUGS[bug].needs(drawPlan(seededRandom(seed)))) yield seed;
