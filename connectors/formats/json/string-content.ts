@@ -8,6 +8,9 @@ const HIGH_SURROGATE = 0xd800;
 const LOW_SURROGATE = 0xdc00;
 const SURROGATE_HALF_MASK = 0xfc00;
 const UNIT_ESCAPE_BYTES = 6;
+const WORD_BYTES = 4;
+const EACH_BYTE = 0x01010101;
+const TOP_BITS = 0x80808080 | 0;
 
 const UNESCAPED = Uint8Array.from({ length: 128 }, (_, byte) => {
   const index = 'bfnrt'.indexOf(String.fromCharCode(byte));
@@ -36,14 +39,18 @@ export class StringContent {
   }
 
   private unescape(source: DataView, at: number, end: number): boolean {
-    if (this.scratch.byteLength < end - at) this.scratch = viewOf(new Uint8Array((end - at) * 2));
+    const mostBytes = end - at + WORD_BYTES;
+    if (this.scratch.byteLength < mostBytes) this.scratch = viewOf(new Uint8Array(mostBytes * 2));
     const { scratch } = this;
     let length = 0;
     while (at < end) {
-      const byte = source.getUint8(at);
-      if (byte !== BACKSLASH) {
-        scratch.setUint8(length++, byte);
-        at++;
+      if (source.getUint8(at) !== BACKSLASH) {
+        // A whole word is copied, but only the bytes before any backslash count.
+        const word = source.getInt32(at, true);
+        const count = Math.min(bytesBeforeBackslash(word), end - at);
+        scratch.setInt32(length, word, true);
+        length += count;
+        at += count;
       } else if (source.getUint8(at + 1) !== LOWER_U) {
         scratch.setUint8(length++, UNESCAPED[source.getUint8(at + 1)]);
         at += 2;
@@ -59,6 +66,12 @@ export class StringContent {
     this.end = length;
     return true;
   }
+}
+
+function bytesBeforeBackslash(word: number): number {
+  const zeroed = word ^ (BACKSLASH * EACH_BYTE);
+  const flags = (zeroed - EACH_BYTE) & ~zeroed & TOP_BITS;
+  return flags === 0 ? WORD_BYTES : (31 - Math.clz32(flags & (0 - flags))) >> 3;
 }
 
 /** Of the one or two `\uXXXX` escapes at `at`, or -1. */
