@@ -1,6 +1,6 @@
 import type { Row } from './suite.ts';
 
-const FIGURE = /^([+−]?\d[\d., ]*(%|×|[a-zA-Z]{1,3})?)?$/;
+const FIGURE = /^([+−]?\d([\d., ]| to )*(%|×|[a-zA-Z]{1,3})?)?$/;
 
 /** One table for each set of headings. */
 export function markdownTables(rows: readonly Row[]): string {

@@ -1,12 +1,14 @@
-import { spawn } from 'node:child_process';
+import { spawn, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync, openSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { MiB } from '../../core/units.ts';
 import { PYTHON } from '../../scripts/services/install.ts';
 import { PYTHON_FOLDER } from './lake.ts';
 
 export const VARVE_BIN: string = join(import.meta.dirname, '../../bin/varve.js');
+const POLL_MS = 250;
 
 export interface Place {
   folder: string;
@@ -23,8 +25,15 @@ export interface Timing {
   outputFile: string;
 }
 
-/** Times a process from launch to exit. CPU time and peak resident memory are the kernel's own counts. */
-export async function timed(command: readonly string[], { folder, env, signal }: Place): Promise<Timing> {
+/**
+ * Times a process from launch until it exits, or is killed because `isDone`. CPU time and peak resident memory are the
+ * kernel's own counts.
+ */
+export async function timed(
+  command: readonly string[],
+  { folder, env, signal }: Place,
+  isDone?: () => Promise<boolean>,
+): Promise<Timing> {
   const [outputFile, logFile, usageFile] = ['output', 'log', 'usage'].map((name) => join(folder, `timed.${name}`));
   const files = [outputFile, logFile].map((file) => openSync(file, 'w'));
   const args = ['-I', '-S', join(PYTHON_FOLDER, 'usage.py'), usageFile, ...command];
@@ -33,13 +42,23 @@ export async function timed(command: readonly string[], { folder, env, signal }:
   const stop = (): void => void child.kill();
   process.once('exit', stop);
   signal?.addEventListener('abort', stop);
-  const [code] = await once(child, 'exit').finally(() => process.off('exit', stop));
+  const exited = once(child, 'exit').finally(() => process.off('exit', stop));
+  if (isDone) await killWhen(child, isDone);
+  const [code] = await exited;
   if (code !== 0) {
     const ending = [logFile, outputFile].map((file) => readFileSync(file).subarray(-3000)).join('');
     throw new Error(`${command.join(' ')} ended with ${code}:\n${ending}`);
   }
   const { seconds, cpuSeconds, peakBytes } = JSON.parse(readFileSync(usageFile, 'utf8'));
   return { seconds, cpuSeconds, peakMiB: Math.round(peakBytes / MiB), outputFile };
+}
+
+async function killWhen(child: ChildProcess, isDone: () => Promise<boolean>): Promise<void> {
+  try {
+    while (child.exitCode === null && child.signalCode === null && !(await isDone())) await sleep(POLL_MS);
+  } finally {
+    child.kill('SIGUSR1');
+  }
 }
 
 export function timedVarve(args: readonly string[], place: Place): Promise<Timing> {

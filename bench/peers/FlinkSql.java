@@ -16,7 +16,5 @@ public class FlinkSql {
         "table.local-time-zone", "UTC");
     var environment = TableEnvironment.create(Configuration.fromMap(settings));
     for (var statement : Files.readAllLines(Path.of(args[0]))) environment.executeSql(statement).await();
-    // Every row is committed, so the cluster's shutdown must not count.
-    Runtime.getRuntime().halt(0);
   }
 }

@@ -22,13 +22,23 @@ export async function flinkIngester(bench: Bench): Promise<Ingester | undefined>
     return folder;
   });
   return async (job, place) => {
-    const table = `bench.${uniqueName('flink')}`;
+    const name = uniqueName('flink');
+    const table = `bench.${name}`;
     const relation = relationOf(job.topic.dataset, 0);
     await lake.call('tables.create', { name: table, location: place.location, relation, buckets: job.buckets });
     writeFileSync(join(place.folder, 'job.sql'), statements(job, place, table).join('\n'));
     const command = [...JAVA, '-cp', [classes, classPath('flink')].join(delimiter), 'FlinkSql', 'job.sql'];
-    return { ...(await timed(command, place)), table };
+    // It cannot be left to stop by itself: with a bounded source, it has been seen to end with rows uncommitted.
+    const isDone = async (): Promise<boolean> =>
+      (await committedRows(lake.services.restUri, name)) >= job.topic.rowCount;
+    return { ...(await timed(command, place, isDone)), table };
   };
+}
+
+async function committedRows(restUri: string, name: string): Promise<number> {
+  const reply = await fetch(`${restUri}/v1/namespaces/bench/tables/${name}`);
+  const { metadata } = (await reply.json()) as { metadata: { snapshots?: { summary: Record<string, string> }[] } };
+  return Math.max(0, ...(metadata.snapshots ?? []).map(({ summary }) => Number(summary['total-records'])));
 }
 
 function statements({ topic }: IngestJob, { lake, s3Endpoint }: IngestPlace, table: string): string[] {
@@ -46,8 +56,6 @@ function statements({ topic }: IngestJob, { lake, s3Endpoint }: IngestPlace, tab
     format: 'json',
     'json.timestamp-format.standard': 'ISO-8601',
     'scan.startup.mode': 'earliest-offset',
-    // Like `--until-end`, this commits after the last record, with no wait for the next checkpoint.
-    'scan.bounded.mode': 'latest-offset',
     'properties.bootstrap.servers': lake.services.broker,
     'properties.max.poll.records': '5000',
   });

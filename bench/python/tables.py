@@ -30,7 +30,9 @@ def arrow_table(relation):
 
 def create(name, location, relation, buckets=None):
     """An empty table with the relation's columns."""
-    table = catalog().create_table(name, arrow_table(relation).schema, location=location, properties=ZSTD_1)
+    # Each of Flink's tasks then gets its own partitions, and keeps half as many files open.
+    properties = ZSTD_1 | ({"write.distribution-mode": "hash"} if buckets else {})
+    table = catalog().create_table(name, arrow_table(relation).schema, location=location, properties=properties)
     if buckets:
         with table.update_spec() as spec:
             spec.add_field(buckets["column"], BucketTransform(buckets["count"]))
@@ -77,7 +79,10 @@ def data_files(table):
 def check(tables, expected, sort_by=None):
     """Checks the rows that the tables hold between them, and returns the bytes stored."""
     files = [file for table in tables for file in data_files(table)]
-    rows.check([file.file_path for file in files], expected, sort_by)
+    try:
+        rows.check([file.file_path for file in files], expected, sort_by)
+    except AssertionError as error:
+        raise AssertionError(f"{', '.join(tables)}: {error}") from None
     return sum(file.file_size_in_bytes for file in files)
 
 
