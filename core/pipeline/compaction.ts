@@ -55,4 +55,6 @@ export interface TaskContext {
   signal: AbortSignal;
   /** Reports how much is done so far, in a unit that the caller knows. */
   progress(done: number): void;
+  /** Tells the thread that this much of `memoryBytes` is lost where it cannot see, so that garbage does not fill it. */
+  setAside?(bytes: number): void;
 }

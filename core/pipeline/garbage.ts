@@ -14,22 +14,23 @@ type Collect = (options: { type: 'minor' | 'major'; flavor?: 'last-resort' }) =>
 
 /**
  * V8 sizes its heap by the machine and lets dead typed arrays pile up, so a thread would pass its share of
- * `limits.memory` on garbage alone. Call the result between slices of work: it collects what is due.
+ * `limits.memory` on garbage alone. Call the result between slices of work: it collects what is due. Its
+ * argument is how much of the allowance is spoken for at the moment.
  */
-export function garbageLimiter(allowedBytes: number, youngBytes = YOUNG_GARBAGE_BYTES): () => void {
+export function garbageLimiter(allowedBytes: number, youngBytes = YOUNG_GARBAGE_BYTES): (lessBytes?: number) => void {
   const collect = runInNewContext('gc') as Collect;
-  let limitBytes = allowedBytes;
+  let worthwhileBytes = 0;
   let settledBytes = 0;
-  return () => {
+  return (lessBytes = 0) => {
     const bytes = heldBytes();
     settledBytes = Math.min(settledBytes, bytes);
     if (bytes - settledBytes < youngBytes) return;
     collect({ type: 'minor' });
     settledBytes = heldBytes();
-    if (settledBytes <= limitBytes) return;
+    if (settledBytes <= Math.max(allowedBytes - lessBytes, worthwhileBytes)) return;
     collect({ type: 'major' });
     settledBytes = heldBytes();
-    limitBytes = Math.max(allowedBytes, settledBytes * (1 + WORTHWHILE_SHARE));
+    worthwhileBytes = settledBytes * (1 + WORTHWHILE_SHARE);
   };
 }
 

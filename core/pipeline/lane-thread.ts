@@ -16,7 +16,7 @@ const limitGarbage = garbageLimiter(budget.threadBytes, budget.youngBytes);
 const runtime = nodeRuntime();
 const { breathe } = runtime;
 runtime.breathe = () => {
-  limitGarbage();
+  limitGarbage(budget.setAsideBytes);
   return breathe();
 };
 serveLane(parentPort!, runtime, budget, pipeline && (await fromPortable(pipeline, runtime)));

@@ -44,8 +44,10 @@ export function serveLane(port: Port, runtime: Runtime, budget: LaneBudget, pipe
       try {
         const run = (await runtime.load(moduleUrl))[exportName] as Task<unknown, unknown>;
         const progress = (done: number): void => coordinator.tell('taskProgressed', done);
-        return await run(input, { runtime, memoryBytes: budget.taskBytes, signal, progress });
+        const setAside = (bytes: number): void => void (budget.setAsideBytes = bytes);
+        return await run(input, { runtime, memoryBytes: budget.taskBytes, signal, progress, setAside });
       } finally {
+        budget.setAsideBytes = 0;
         writerMemory.bytes = budget.writerBytes;
       }
     },

@@ -28,6 +28,8 @@ export interface LaneBudget {
   threadBytes: number;
   /** How much garbage may gather between young collections, where that is not the usual amount. */
   youngBytes?: number;
+  /** What the running task has set aside of `threadBytes`. */
+  setAsideBytes?: number;
 }
 
 /** Below this, no budget could be kept. */

@@ -2,6 +2,7 @@ import { takeBatch } from '../../../core/columns/take.ts';
 import type { EncodedRowGroup } from '../../../core/parquet/format.ts';
 import { MAX_PAGE_ROWS } from '../../../core/parquet/write/page-levels.ts';
 import { Scratch } from '../../../core/parquet/write/scratch.ts';
+import { countLeaves } from '../../../core/pipeline/learn.ts';
 import { DataFileWriter, type DataFileWriterOptions } from '../../../core/table/data-file-writer.ts';
 import type { DataFile, PartitionValues } from '../../../core/table/layout.ts';
 import { partitionKey, splitByPartition } from '../../../core/table/partitioning.ts';
@@ -14,16 +15,20 @@ export interface OutputOptions extends Omit<DataFileWriterOptions, 'partition' |
 
 /** Fewer rows than this are handed over as a batch, which the writer joins with others to make a full page. */
 const MIN_RUN_ROWS = MAX_PAGE_ROWS / 4;
+/** Unless they have this many cells: joining would hold two more copies of them. */
+const MIN_RUN_CELLS = 500_000;
 
 /** Writes ordered rows as data files, with one file open at a time. */
 export class Output {
   /** Those that are finished. */
   readonly files: DataFile[] = [];
   private readonly options: OutputOptions;
+  private readonly minRunRows: number;
   private open: { key: string; writer: DataFileWriter } | undefined;
 
   constructor(options: OutputOptions) {
     this.options = { scratch: new Scratch(), ...options };
+    this.minRunRows = Math.min(MIN_RUN_ROWS, MIN_RUN_CELLS / countLeaves(options.layout.fields));
   }
 
   async write({ batch, rows }: OrderedRows): Promise<void> {
@@ -52,7 +57,7 @@ export class Output {
 
   private async writeTo(partition: PartitionValues, { batch, rows }: OrderedRows): Promise<void> {
     const writer = await this.writerFor(partition);
-    if (rows && rows.length >= MIN_RUN_ROWS) await writer.writeRun(batch, rows);
+    if (rows && rows.length >= this.minRunRows) await writer.writeRun(batch, rows);
     else await writer.write(rows ? takeBatch(batch, rows) : batch);
   }
 

@@ -18,7 +18,8 @@ export async function* mergeChains(
     const sizes = readSizesFor(some, readBytes);
     return merger.merge(some.map((chain) => readInTurn(chain, sizes)));
   };
-  for (let early = earlyPassOf(chains, readBytes); early; early = earlyPassOf(chains, readBytes)) {
+  const nextPass = (): Chain[] | undefined => earlyPassOf(chains, readBytes, spiller.heldBytes + MIN_STREAM_BYTES);
+  for (let early = nextPass(); early; early = nextPass()) {
     const merged = new Set(early);
     chains = [...chains.filter((chain) => !merged.has(chain)), await spiller.write(merge(early))];
   }
@@ -26,12 +27,16 @@ export async function* mergeChains(
 }
 
 /** No more chains than it takes for the rest to fit, since their rows are written twice. Undefined if all fit. */
-function earlyPassOf(chains: readonly Chain[], readBytes: number): Chain[] | undefined {
+function earlyPassOf(chains: readonly Chain[], readBytes: number, spilledBytes: number): Chain[] | undefined {
   const fits = (count: number, bytes: number): boolean => count <= 2 || (count <= MAX_FAN_IN && bytes <= readBytes);
   const allBytes = sumOf(chains, leastBytesFor);
   if (fits(chains.length, allBytes)) return undefined;
-  // Spilled rows hold no pages or dictionaries. Where that makes room enough, nothing needs to be merged twice.
-  if (fits(chains.length, chains.length * MIN_STREAM_BYTES)) {
+  // Spilled rows hold no pages or dictionaries, so a chain that is too large to share the memory goes to disk alone.
+  const tooLarge = chains.find((chain) => leastBytesFor(chain) > Math.max(readBytes, spilledBytes));
+  if (tooLarge) return [tooLarge];
+  // Where spilling some as they are makes room enough, nothing needs to be merged twice.
+  if (fits(chains.length, chains.length * spilledBytes)) {
+    const bytesSavedPerRow = (chain: Chain): number => (leastBytesFor(chain) - spilledBytes) / rowCountOf(chain);
     return chains.toSorted((a, b) => bytesSavedPerRow(b) - bytesSavedPerRow(a)).slice(0, 1);
   }
   const chosen: Chain[] = [];
@@ -40,14 +45,10 @@ function earlyPassOf(chains: readonly Chain[], readBytes: number): Chain[] | und
     if (!fits(chosen.length + 1, chosenBytes + leastBytesFor(chain))) break;
     chosen.push(chain);
     chosenBytes += leastBytesFor(chain);
-    const restFits = fits(chains.length - chosen.length + 1, allBytes - chosenBytes + MIN_STREAM_BYTES);
+    const restFits = fits(chains.length - chosen.length + 1, allBytes - chosenBytes + spilledBytes);
     if (chosen.length > 1 && restFits) break;
   }
   return chosen;
-}
-
-function bytesSavedPerRow(chain: Chain): number {
-  return (leastBytesFor(chain) - MIN_STREAM_BYTES) / rowCountOf(chain);
 }
 
 function rowCountOf(chain: Chain): number {

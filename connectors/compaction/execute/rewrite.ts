@@ -5,6 +5,7 @@ import { preloadStoreFor } from '../../../core/storage/open.ts';
 import type { ObjectStore } from '../../../core/storage/store.ts';
 import { sumOf } from '../../../core/sum.ts';
 import type { Task, TaskContext } from '../../../core/pipeline/compaction.ts';
+import { countLeaves } from '../../../core/pipeline/learn.ts';
 import type { TableFiles } from '../../../core/table/data-file-reader.ts';
 import { findDeletedRows } from '../../../core/table/deletes.ts';
 import { folderStore } from '../../../core/table/folder/folder.ts';
@@ -95,12 +96,13 @@ export const rewriteFiles: Task<RewriteInput, RewriteOutput> = async (input, con
   }
 };
 
-function jobOf(input: RewriteInput, { runtime, memoryBytes, signal }: TaskContext): Job {
+function jobOf(input: RewriteInput, { runtime, memoryBytes, signal, setAside }: TaskContext): Job {
   const { layout, range } = input;
   if (range && layout.order.keys.length === 0 && (range.from ?? range.to) !== undefined) {
     throw new VarveError('internal', 'a table with no sort order cannot be rewritten by key range');
   }
-  const budget = budgetOf(memoryBytes, input.settings);
+  const budget = budgetOf(memoryBytes, input.settings, countLeaves(layout.fields));
+  setAside?.(budget.columnBytes);
   const partition = sharedPartitionOf(input);
   return {
     runtime,

@@ -5,6 +5,7 @@ import type { ByteRange, Upload } from '../../../core/storage/store.ts';
 import { sumOf } from '../../../core/sum.ts';
 import { sortKeyAt } from '../../../core/table/sort-keys.ts';
 import { MiB } from '../../../core/units.ts';
+import { MIN_STREAM_BYTES } from './budget.ts';
 import type { Job } from './job.ts';
 import type { Key } from './keys.ts';
 import type { Chain, OrderedRows, Run } from './runs.ts';
@@ -34,6 +35,8 @@ interface SpillFile {
 /** Keeps sorted rows on disk until they are read. */
 export class Spiller {
   bytesWritten = 0;
+  /** Of each run. The least that any stream is given holds a block, unless the table is very wide. */
+  readonly heldBytes: number;
   private readonly job: Job;
   private readonly folder: SpillFolder;
   private readonly coder: BlockCoder;
@@ -41,6 +44,7 @@ export class Spiller {
   constructor(job: Job, folder: SpillFolder) {
     this.job = job;
     this.folder = folder;
+    this.heldBytes = Math.max(2 * job.budget.blockBytes - MIN_STREAM_BYTES, 0);
     this.coder = new BlockCoder(job.layout.fields);
   }
 
@@ -88,7 +92,7 @@ export class Spiller {
     return {
       rowCount: sumOf(blocks, (block) => block.rowCount),
       sizeBytes,
-      heldBytes: 0,
+      heldBytes: this.heldBytes,
       first,
       last,
       async *read(): AsyncGenerator<ColumnBatch> {

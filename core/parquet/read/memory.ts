@@ -1,7 +1,8 @@
 import { sumOf } from '../../sum.ts';
-import { MiB } from '../../units.ts';
+import { KiB, MiB } from '../../units.ts';
 import { chunkStart, PageType, type ColumnMetaData, type RowGroup } from '../format.ts';
 import { isDictionaryEncoding } from './pages.ts';
+import { MIN_WINDOW_BYTES } from './row-group.ts';
 
 /** Most writers give up on a dictionary at this size, or before. */
 const USUAL_DICTIONARY_BYTES = 2 * MiB;
@@ -10,13 +11,19 @@ const HIGH_COMPRESSION_RATIO = 16;
 const UNCOUNTED_PAGE_BYTES = 16 * MiB;
 /** Most writers end a page here. */
 const USUAL_PAGE_ROWS = 20_000;
+/** Roughly what one chunk's reader, decoders and metadata take. */
+const READER_HEAP_BYTES = 4 * KiB;
+/** Callers allow this much for windows. The least windows of very many columns take more, whatever is asked for. */
+const USUAL_WINDOWS_BYTES = MiB;
 
 /** About what reading from a row on holds at any time, beside windows and batches. Footers give no page sizes. */
 export function heldBytesOf({ columns, num_rows: rowCount }: RowGroup, firstRow = 0): number {
-  return sumOf(columns, ({ meta_data: meta }) => {
-    if (!meta) return 0;
-    return Math.max(firstRow < codedRowsOf(meta, rowCount) ? dictionaryBytes(meta) : 0, pageBytes(meta));
-  });
+  const metas = columns.flatMap(({ meta_data: meta }) => meta ?? []);
+  const decodedBytes = sumOf(metas, (meta) =>
+    Math.max(firstRow < codedRowsOf(meta, rowCount) ? dictionaryBytes(meta) : 0, pageBytes(meta)),
+  );
+  const leastBytes = sumOf(metas, (meta) => Math.min(meta.total_compressed_size, MIN_WINDOW_BYTES) + READER_HEAP_BYTES);
+  return decodedBytes + Math.max(leastBytes - USUAL_WINDOWS_BYTES, 0);
 }
 
 /** How many of the first rows may need the dictionary. That shows only where the pages are of the usual length. */

@@ -42,7 +42,7 @@ export interface ReadOptions {
 const BATCH_ROWS = [10_000, 5000, 2500, 1250, 625, 250, 125, 50, 20, 8, 4, 2];
 const DEFAULT_BATCH_BYTES = 4 * MiB;
 const DEFAULT_FETCH_BYTES = 16 * MiB;
-const MIN_WINDOW_BYTES = 16 * KiB;
+export const MIN_WINDOW_BYTES = 16 * KiB;
 const CODE_BYTES = 4;
 
 /** What to fetch of a chunk: its dictionary and pages, and the row at which those pages start. */

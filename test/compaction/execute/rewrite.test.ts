@@ -157,6 +157,20 @@ describe('merging', () => {
     expect(bytesSpilled).toBeGreaterThan(0);
   });
 
+  test('files of very many columns, whose spilled runs hold more than others, are merged in passes that end', async () => {
+    const lake = openLake();
+    const names = upTo(500).map((index) => `c${index}`);
+    const wide = layoutOf(tableFields(Object.fromEntries(names.map((name) => [name, 'int']))), [sortKey(1)]);
+    const rowsOf = (keys: number[]) => keys.map((key) => Object.fromEntries(names.map((name) => [name, key])));
+    const inputs = await Promise.all(upTo(20).map((file) => lake.write(wide, rowsOf(upTo(2, file, 20)))));
+    const { rows, bytesSpilled } = await lake.rewrite(wide, inputs, {
+      memoryBytes: 90 * MiB,
+      settings: { rowGroupBytes: 8 * MiB },
+    });
+    expect(rows).toEqual(rowsOf(upTo(40)));
+    expect(bytesSpilled).toBeGreaterThan(0);
+  });
+
   test('a range reads only the row groups that touch it', async () => {
     const store = memoryStore();
     let bytesRead = 0;
