@@ -10,6 +10,8 @@ from confluent_kafka import Producer
 import tables
 import topics
 
+# The usual queue is full after one second of the heaviest stream, and a broker may pause for longer.
+PRODUCER = {"compression.type": "lz4", "queue.buffering.max.messages": 10_000_000}
 TICK_S = 0.005
 POLL_S = 0.01
 PATIENCE_S = 60
@@ -18,7 +20,7 @@ PATIENCE_S = 60
 @contextlib.contextmanager
 def streaming(topic, partitions, rate):
     """Produces `rate` records a second. Each holds, as `ts`, the time at which it was handed to the producer."""
-    producer, done = Producer(topics.CLIENT | {"compression.type": "lz4"}), threading.Event()
+    producer, done = Producer(topics.CLIENT | PRODUCER), threading.Event()
     producer.list_topics(topic)
 
     def produce():
@@ -64,6 +66,7 @@ def delays(topic, partitions, rate, seconds, location):
             produced_at = stored["ts"].cast("int64").to_numpy() / 1e6
             waits.append(seen_at - produced_at[produced_at > first_seen_at])
     all_waits = numpy.concatenate(waits)
+    assert len(all_waits) > 0, f"the stream is over {seconds} s behind: is the machine busy?"
     median, p99 = numpy.percentile(all_waits, [50, 99])
     return {"recordCount": len(all_waits), "commitCount": len(sightings), "median": median, "p99": p99}
 

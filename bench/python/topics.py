@@ -1,5 +1,6 @@
 """Fills Kafka topics."""
 import itertools
+import time
 
 from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, NewTopic
@@ -10,11 +11,15 @@ import rows
 CLIENT = {"bootstrap.servers": readers.BROKER, "log_level": 3}
 ROWS_AT_ONCE = 2048
 FLUSH_TIMEOUT_S = 600
+POLL_S = 0.05
 
 
 def create(topic, partitions):
     admin = AdminClient(CLIENT)
     admin.create_topics([NewTopic(topic, partitions, 1)])[topic].result()
+    # The broker hears of it a moment after the controller answers.
+    while len(admin.list_topics(topic).topics[topic].partitions) < partitions:
+        time.sleep(POLL_S)
 
 
 def load(topic, partitions, settings, relation, json):
