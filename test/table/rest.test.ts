@@ -226,3 +226,20 @@ describe('behind a gateway', () => {
     expect(requests.length).toBeLessThan(2);
   });
 });
+
+test('an append that expires snapshots lands although upkeep has just expired the same ones', async () => {
+  const table = await open(newName());
+  for (let made = 0; made < 4; made++) await append(table);
+  const expireAll = (draft) => expire(draft, planExpiry(draft.state, real.now(), 1), table.store);
+  const { url, requests } = await startProxy(services.restUri, async (request, forward) => {
+    if (isCommit(request) && requests.filter(isCommit).length === 1) await table.commit(expireAll);
+    return forward();
+  });
+  const added = [await storedFile(table)];
+  const writer = await open(table.name, { uri: url });
+  await writer.commit(async (draft) => {
+    await expireAll(draft);
+    draft.addSnapshot({ operation: 'append', added });
+  });
+  expect(await liveLocations(table)).toEqual(locationsOf(added));
+});

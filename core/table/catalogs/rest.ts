@@ -1,4 +1,4 @@
-import { VarveError } from '../../errors.ts';
+import { kindOf, VarveError } from '../../errors.ts';
 import type { Runtime } from '../../runtime.ts';
 import { resolveLocation } from '../../storage/locations.ts';
 import type { CatalogOptions } from '../catalog-options.ts';
@@ -81,13 +81,11 @@ export class RestCatalog implements NamingCatalog {
     const body = { requirements: requirementsOf(base, updates), updates: updates.map(withServerIds) };
     const path = await this.#tablePath();
     // If the table is gone, the reload says so.
-    const reply = await this.#client.call({
-      action: `commit to ${this.name}`,
-      path,
-      body,
-      accept: [CONFLICT, NOT_FOUND],
+    const call = { action: `commit to ${this.name}`, path, body, accept: [CONFLICT, NOT_FOUND] };
+    const reply = await this.#client.call(call).catch(async (error: unknown) => {
+      if (kindOf(error) !== 'config' || !(await this.#expiresTooLate(updates))) throw error;
     });
-    return reply.body === undefined ? 'contested' : this.#metadataIn(reply);
+    return reply?.body === undefined ? 'contested' : this.#metadataIn(reply);
   }
 
   /** The server decides that. */
@@ -96,6 +94,14 @@ export class RestCatalog implements NamingCatalog {
   /** The server looks after its own metadata files. */
   async tidy(): Promise<number> {
     return 0;
+  }
+
+  /** No requirement guards an expiry, and Iceberg's own server may call it a bad request if its snapshots are gone. */
+  async #expiresTooLate(updates: readonly Update[]): Promise<boolean> {
+    const ids = updates.flatMap((update) => (update.action === 'remove-snapshots' ? update['snapshot-ids'] : []));
+    if (ids.length === 0) return false;
+    const kept = new Set((await this.load())?.snapshots.map((snapshot) => snapshot['snapshot-id']));
+    return ids.some((id) => !kept.has(id));
   }
 
   /** It looks first, because a role that may create tables often may not create namespaces. */
