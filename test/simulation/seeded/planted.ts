@@ -58,7 +58,7 @@ export const PLANTED_BUGS: Record<string, Bug> = {
     replace: 'for (const location of await this.#alsoLive()) live.add(location);',
     with: '',
     needs: ({ commands, hasRoutes, view, mostSkewMs }) => commands.compact && hasRoutes && view && mostSkewMs > DAY_MS,
-    caughtBy: 1087,
+    caughtBy: 4223,
   },
   'sweep-without-second-look': {
     file: 'core/table/upkeep/upkeep.ts',
@@ -129,7 +129,7 @@ export const PLANTED_BUGS: Record<string, Bug> = {
     with: 'if (false)',
     needs: ({ commands, hasRoutes, keepHistory }) =>
       hasRoutes && commands.rollback && commands.compact && keepHistory.endsWith('s'),
-    caughtBy: 1427,
+    caughtBy: 2409,
   },
   'keep-staged-file': {
     file: 'sinks/parquet/publisher.ts',
