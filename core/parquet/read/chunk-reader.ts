@@ -140,9 +140,11 @@ export class ChunkReader {
 
   /** Writers stop using a dictionary that grows too large. Its memory is then better spent on making fewer requests. */
   private giveUpDictionary(stream: RangeStream, page: PageHeader): void {
-    this.dictionary = undefined;
     if (!this.dictionaryPage) return;
     this.dictionaryPage.body = undefined;
+    // Rows that start past the dictionary's pages were given no memory for it.
+    if (!this.dictionary) return;
+    this.dictionary = undefined;
     const freedBytes = this.dictionaryPage.header.uncompressed_page_size - page.uncompressed_page_size;
     stream.windowBytes = Math.max(stream.windowBytes, freedBytes);
   }

@@ -1,6 +1,6 @@
 // Inputs share dictionaries, reuse their memory and spill as they lie in it. None of that may show in the rows.
 import { hash } from 'node:crypto';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import type { BytesColumn } from '../../../core/columns/batch.ts';
 import { DictionaryPool } from '../../../core/parquet/read/dictionary-pool.ts';
 import { heldBytesOf } from '../../../core/parquet/read/memory.ts';
@@ -93,13 +93,33 @@ test.each([
   expect(await lake.list('/spill/')).toEqual([]);
 });
 
-test('rows past the pages that use a dictionary need no room for it', async () => {
-  const lake = openLake();
-  const text = tableFields({ text: 'string' });
+describe('rows past the pages that use a dictionary', () => {
+  const text = layoutOf(tableFields({ text: 'string' }));
   const rows = Array.from({ length: 100_000 }, (_, row) => ({
     text: row < 40_000 ? hash('sha512', `${row % 10_000}`) : hash('sha1', `${row}`),
   }));
-  const [group] = (await lake.open(await lake.write(layoutOf(text), rows))).footer.row_groups;
-  expect(heldBytesOf(group, 90_000)).toBeLessThan(heldBytesOf(group, 0));
-  expect(heldBytesOf(group, 30_000)).toBe(heldBytesOf(group, 0));
+
+  test('need no room for it', async () => {
+    const lake = openLake();
+    const [group] = (await lake.open(await lake.write(text, rows))).footer.row_groups;
+    expect(heldBytesOf(group, 90_000)).toBeLessThan(heldBytesOf(group, 0));
+    expect(heldBytesOf(group, 30_000)).toBe(heldBytesOf(group, 0));
+  });
+
+  test('do not fetch more at a time in its place', async () => {
+    const memory = memoryStore();
+    const sizes: number[] = [];
+    const read: ObjectStore['read'] = (location, range) => {
+      if (range) sizes.push(range.end - range.start);
+      return memory.read(location, range);
+    };
+    const lake = openLake({ ...memory, read });
+    const reader = await lake.open(await lake.write(text, rows, { settings: { pageBytes: 64 * KiB } }));
+    const batches = reader.readRowGroup(0, { rows: { start: 70_000, end: 100_000 }, fetchBytes: 64 * KiB });
+    await batches.next();
+    sizes.length = 0;
+    await Array.fromAsync(batches);
+    expect(sizes.length).toBeGreaterThan(3);
+    expect(Math.max(...sizes)).toBeLessThan(100 * KiB);
+  });
 });
