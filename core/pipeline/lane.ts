@@ -2,12 +2,15 @@ import { VarveError } from '../errors.ts';
 import type { Runtime } from '../runtime.ts';
 import type { Task } from './compaction.ts';
 import type { Context } from './component.ts';
-import type { LaneBudget } from './memory.ts';
+import { furtherColumnBytes, type LaneBudget } from './memory.ts';
 import type { Pipeline } from './pipeline.ts';
 import type { CoordinatorCalls, LaneCalls } from './protocol.ts';
 import { Reading } from './reading.ts';
 import { Peer, type Port } from './rpc.ts';
 import { Stages } from './stages.ts';
+
+/** With a task's half, this leaves the writer a quarter. */
+const MOST_COLUMN_SHARE = 1 / 4;
 
 /** Answers the coordinator over a port, in a worker thread or in-process. A lane with no pipeline only runs tasks. */
 export function serveLane(port: Port, runtime: Runtime, budget: LaneBudget, pipeline: Pipeline | undefined): void {
@@ -15,6 +18,14 @@ export function serveLane(port: Port, runtime: Runtime, budget: LaneBudget, pipe
   let stages: Stages | undefined;
   let reading: Reading | undefined;
   let task: AbortController | undefined;
+  const taken = { byTask: 0, byTaskColumns: 0, byIngestColumns: 0 };
+  const take = (change: Partial<typeof taken>): void => {
+    Object.assign(taken, change);
+    writerMemory.bytes = budget.writerBytes - taken.byTask - taken.byIngestColumns;
+    budget.setAsideBytes = taken.byTaskColumns + taken.byIngestColumns;
+  };
+  const onColumns = (leafCount: number): void =>
+    take({ byIngestColumns: Math.min(furtherColumnBytes(leafCount), budget.writerBytes * MOST_COLUMN_SHARE) });
 
   const coordinator: Peer<CoordinatorCalls> = new Peer(port, {
     read(job) {
@@ -28,7 +39,8 @@ export function serveLane(port: Port, runtime: Runtime, budget: LaneBudget, pipe
       // Kept between readings, as formats and processors cache what they fetch.
       const openStages = async (): Promise<Stages> => (stages ??= await Stages.open(pipeline, context));
       const { readerBytes } = budget;
-      reading = new Reading({ pipeline, context, coordinator, stages: openStages, readerBytes, writerMemory }, job);
+      const parts = { pipeline, context, coordinator, stages: openStages, readerBytes, writerMemory, onColumns };
+      reading = new Reading(parts, job);
       return reading.run();
     },
     seal: (last) => reading!.seal(last),
@@ -40,15 +52,14 @@ export function serveLane(port: Port, runtime: Runtime, budget: LaneBudget, pipe
     },
     async runTask({ moduleUrl, exportName, input }) {
       const { signal } = (task = new AbortController());
-      writerMemory.bytes = budget.writerBytes - budget.taskBytes;
+      take({ byTask: budget.taskBytes });
       try {
         const run = (await runtime.load(moduleUrl))[exportName] as Task<unknown, unknown>;
         const progress = (done: number): void => coordinator.tell('taskProgressed', done);
-        const setAside = (bytes: number): void => void (budget.setAsideBytes = bytes);
+        const setAside = (bytes: number): void => take({ byTaskColumns: bytes });
         return await run(input, { runtime, memoryBytes: budget.taskBytes, signal, progress, setAside });
       } finally {
-        budget.setAsideBytes = 0;
-        writerMemory.bytes = budget.writerBytes;
+        take({ byTask: 0, byTaskColumns: 0 });
       }
     },
     abortTask: () => task?.abort(),

@@ -1,4 +1,4 @@
-import { MiB } from '../units.ts';
+import { KiB, MiB } from '../units.ts';
 import type { Limits } from './pipeline.ts';
 
 /** Node's own code, and the main thread with its clients and the table's metadata. */
@@ -17,6 +17,9 @@ const READER_SHARE = 0.2;
 const SPARE_SHARE = 0.22;
 const TASK_YOUNG_SHARE = 0.12;
 const MOST_READER_BYTES = 64 * MiB;
+/** The shares allow for this many. */
+export const USUAL_COLUMNS = 100;
+const BYTES_PER_FURTHER_COLUMN = 80 * KiB;
 
 /** One lane's part of `limits.memory`. */
 export interface LaneBudget {
@@ -28,13 +31,18 @@ export interface LaneBudget {
   threadBytes: number;
   /** How much garbage may gather between young collections, where that is not the usual amount. */
   youngBytes?: number;
-  /** What the running task has set aside of `threadBytes`. */
+  /** What very many columns take of `threadBytes`. */
   setAsideBytes?: number;
 }
 
 /** Below this, no budget could be kept. */
 export function leastMemoryBytes(threads: number): number {
   return MAIN_THREAD_BYTES + threads * (THREAD_UNSEEN_BYTES + THREAD_HEAP_BYTES + LEAST_LANE_BYTES);
+}
+
+/** What very many columns cost unseen: each has small buffers of its own, between which the allocator leaves gaps. */
+export function furtherColumnBytes(leafCount: number): number {
+  return Math.max(leafCount - USUAL_COLUMNS, 0) * BYTES_PER_FURTHER_COLUMN;
 }
 
 export function laneBudget({ memoryBytes, threads }: Limits, ingests: boolean): LaneBudget {

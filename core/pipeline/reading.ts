@@ -22,6 +22,8 @@ export interface LaneParts {
   stages(): Promise<Stages>;
   readerBytes: number;
   writerMemory: MemoryLease;
+  /** Hears how many leaf columns the rows have, whenever that may have changed. */
+  onColumns(leafCount: number): void;
 }
 
 const PAUSE_MS = 100;
@@ -95,7 +97,7 @@ export class Reading {
     const { pipeline, context, coordinator, readerBytes, writerMemory } = this.parts;
     const source = sourceOf(pipeline);
     this.stages = await this.parts.stages();
-    this.bound = this.stages.bind(this.job.fields);
+    this.bind(this.job.fields);
     this.rejects = new Rejects(pipeline, this.stages.sourceFields);
     this.writer = await pipeline.sink.definition.openWriter(pipeline.sink.options, {
       ...context,
@@ -105,6 +107,11 @@ export class Reading {
     });
     const readerContext = { ...context, format: pipeline.format, memoryBytes: readerBytes };
     this.reader = await source.definition.openReader(source.options, this.job.assignments, readerContext);
+  }
+
+  private bind(fields: ReadJob['fields']): void {
+    this.bound = this.stages.bind(fields);
+    this.parts.onColumns(this.bound.widestLeafCount);
   }
 
   /** Columns are dense, so many small records under a wide schema would decode to far more memory than they take. */
@@ -147,7 +154,7 @@ export class Reading {
       this.declined = JSON.stringify(wanted);
       return false;
     }
-    this.bound = this.stages.bind(agreed);
+    this.bind(agreed);
     return true;
   }
 

@@ -1,3 +1,4 @@
+import { furtherColumnBytes, USUAL_COLUMNS } from '../../../core/pipeline/memory.ts';
 import type { FileSettings } from '../../../core/table/layout.ts';
 import { sumOf } from '../../../core/sum.ts';
 import { KiB, MiB } from '../../../core/units.ts';
@@ -43,13 +44,10 @@ const MAX_GATHER_BYTES = 6 * MiB;
 const MIN_PAGE_BYTES = 8 * KiB;
 /** The writer holds a row group, its dictionaries, and parts of the one before that are being uploaded. */
 const WRITER_BYTES_PER_ROW_GROUP_BYTE = 2.5;
-/** The shares allow for this many. Each further one has small buffers of its own, between which the allocator leaves gaps. */
-const USUAL_COLUMNS = 100;
-const BYTES_PER_COLUMN = 80 * KiB;
 
 export function budgetOf(taskBytes: number, settings: FileSettings, leafCount: number): Budget {
   const furtherColumns = Math.max(leafCount - USUAL_COLUMNS, 0);
-  const columnBytes = Math.min(furtherColumns * BYTES_PER_COLUMN, taskBytes / 2);
+  const columnBytes = Math.min(furtherColumnBytes(leafCount), taskBytes / 2);
   const memoryBytes = taskBytes - columnBytes;
   const rowGroupBytes = Math.min(settings.rowGroupBytes, Math.ceil(memoryBytes * 0.2));
   const footerBytes = memoryBytes * 0.05;
