@@ -2,8 +2,8 @@ import avro from 'avsc';
 import { exactLong } from '../../bench/data/encodings.ts';
 import type { Field } from '../../core/columns/types.ts';
 import { openAvro } from '../support/schemas.ts';
-import { damage, type Dice, fuzz } from './fuzz.ts';
-import { decodeEach, expectSame, randomFields, randomValue, utf8 } from './values.ts';
+import { type Dice, fuzz } from './fuzz.ts';
+import { expectReadAlike, randomFields, randomValue, utf8 } from './values.ts';
 
 const LEAVES = ['boolean', 'int', 'long', 'float', 'double', 'string', 'string', 'binary', 'fixed(3)'];
 
@@ -82,14 +82,6 @@ fuzz('Avro records are refused, or read as avsc reads them', 200, OUTCOMES, asyn
   const decoder = format.decoder(format.fields!, 'add');
   for (let batch = 0; batch < 2; batch++) {
     const clean = dice.times(dice.below(50), () => reference.toBuffer(to(randomValue(dice, root))));
-    const records = clean.map((record) => (dice.oneIn(2) ? damage(dice, record) : record));
-    for (const [index, row] of decodeEach(decoder, records).entries()) {
-      const record = records[index];
-      const isClean = record === clean[index];
-      dice.note(isClean ? 'clean' : row ? 'damaged and read' : 'refused');
-      // avsc trusts a list's count, so it is not asked about what varve refuses.
-      if (!isClean && !row) continue;
-      expectSame(row, from(reference.fromBuffer(record)), () => `${record.toString('hex')} as ${JSON.stringify(ours)}`);
-    }
+    expectReadAlike(dice, decoder, clean, (record) => from(reference.fromBuffer(record)), JSON.stringify(ours));
   }
 });

@@ -1,7 +1,7 @@
 import protobuf from 'protobufjs';
 import { openProtobuf } from '../support/schemas.ts';
-import { damage, type Dice, fuzz } from './fuzz.ts';
-import { decodeEach, expectSame, randomInteger, randomValue } from './values.ts';
+import { type Dice, fuzz } from './fuzz.ts';
+import { expectReadAlike, randomInteger, randomValue } from './values.ts';
 
 /** For each of Protobuf's types, the kind of value that varve makes of it. */
 const KINDS = {
@@ -85,13 +85,6 @@ fuzz('Protobuf records are refused, or read as protobufjs reads them', 150, OUTC
   for (let batch = 0; batch < 2; batch++) {
     // Two messages in a row are one, merged.
     const clean = dice.times(dice.below(50), () => Buffer.concat(dice.times(dice.pick([1, 1, 2]), encode)));
-    const records = clean.map((record) => (dice.oneIn(2) ? damage(dice, record) : record));
-    for (const [index, row] of decodeEach(decoder, records).entries()) {
-      const record = records[index];
-      const isClean = record === clean[index];
-      dice.note(isClean ? 'clean' : row ? 'damaged and read' : 'refused');
-      if (!isClean && !row) continue;
-      expectSame(row, rowOf(reference.decode(record), reference), () => `${record.toString('hex')} as ${text}`);
-    }
+    expectReadAlike(dice, decoder, clean, (record) => rowOf(reference.decode(record), reference), text);
   }
 });

@@ -6,7 +6,7 @@ import { rowsOf } from '../../core/columns/values.ts';
 import { parseFieldType } from '../../core/config/type-text.ts';
 import type { Decoder } from '../../core/pipeline/format.ts';
 import { rawBatchOf } from '../../core/pipeline/raw-batch.ts';
-import type { Dice } from './fuzz.ts';
+import { damage, type Dice } from './fuzz.ts';
 
 const NAMES = ['a', 'id', 'ts', 'user', 'user_id', 'user_ids', 'a_rather_long_name_of_a_field', 'value', 'v1', 'v2'];
 const CHARACTERS = [...'abcxyz019 ,;:{}[]"\\/\n\t\0\x7fé김😀\u2028\ufffd\u{10ffff}'];
@@ -102,6 +102,25 @@ export function decodeEach(decoder: Decoder, records: readonly Uint8Array[]) {
   );
   const rows = rowsOf(batch);
   return records.map((_, record) => rows[batch.origins!.indexOf(record)]);
+}
+
+/** Damages about half of the records. Each clean one, and each damaged one that is read, must give the reference's row. */
+export function expectReadAlike(
+  dice: Dice,
+  decoder: Decoder,
+  clean: readonly Buffer[],
+  referenceRow: (record: Buffer) => unknown,
+  schema: string,
+): void {
+  const records = clean.map((record) => (dice.oneIn(2) ? damage(dice, record) : record));
+  for (const [index, row] of decodeEach(decoder, records).entries()) {
+    const record = records[index];
+    const isClean = record === clean[index];
+    dice.note(isClean ? 'clean' : row ? 'damaged and read' : 'refused');
+    // A reference may trust a list's count, as avsc does, so it is not asked about what varve refuses.
+    if (!isClean && !row) continue;
+    expectSame(row, referenceRow(record), () => `${record.toString('hex')} as ${schema}`);
+  }
 }
 
 /** `toEqual` alone would take most of a fuzzer's time. */
