@@ -14,11 +14,10 @@ const STALE_MS = 3 * DAY_MS;
 /** The files that one task keeps on disk. */
 export class SpillFolder {
   readonly store: ObjectStore;
-  /** The table's fields, in this folder, with no partitions and no order. */
-  readonly layout: TableLayout;
   readonly maxBytes: number;
   private readonly job: Job;
   private readonly folder: string;
+  private readonly naming: Pick<TableLayout, 'tableUuid' | 'dataLocation'>;
   private readonly sizes = new Map<string, number>();
   private swept: Promise<void> | undefined;
 
@@ -29,13 +28,7 @@ export class SpillFolder {
     // Other users share the temporary folder.
     this.store = { ...store, upload: (location) => store.upload(location, { isPrivate: true }) };
     const dataLocation = joinLocation(folder, `varve-spill-${process.getuid?.() ?? 0}`);
-    this.layout = {
-      ...job.layout,
-      dataLocation,
-      folder: undefined,
-      spec: { id: 0, fields: [] },
-      order: { id: 0, keys: [] },
-    };
+    this.naming = { tableUuid: job.layout.tableUuid, dataLocation };
   }
 
   get usedBytes(): number {
@@ -43,7 +36,7 @@ export class SpillFolder {
   }
 
   newLocation(): string {
-    return newDataFileLocation(this.layout, '', this.job.runtime);
+    return newDataFileLocation(this.naming, '', this.job.runtime);
   }
 
   /** Throws once the files pass the limit. */
@@ -76,7 +69,7 @@ export class SpillFolder {
   }
 
   private async removeStale(): Promise<void> {
-    const prefix = `${this.layout.dataLocation}/`;
+    const prefix = `${this.naming.dataLocation}/`;
     const isStale = (location: string): boolean =>
       (namedAtMs(location) ?? Infinity) < this.job.runtime.now() - STALE_MS;
     const found = await Array.fromAsync(this.store.list(prefix), ({ location }) => location);

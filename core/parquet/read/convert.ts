@@ -10,6 +10,7 @@ import {
 } from '../../columns/batch.ts';
 import { conformColumn } from '../../columns/conform.ts';
 import { WIDE_DECIMAL_BYTES } from '../../columns/types.ts';
+import { floorDivide } from '../../floor-divide.ts';
 import { columnOfEntries, fixedEntries } from './byte-arrays.ts';
 import { unreadable } from './damage.ts';
 
@@ -64,7 +65,7 @@ export function nanosToMicros(stored: Column): Column {
 }
 
 function floorToMicros(nanos: bigint): bigint {
-  return (nanos < 0n ? nanos - 999n : nanos) / 1000n;
+  return floorDivide(nanos, 1000n);
 }
 
 /** Nanoseconds of the day, then the Julian day. The sum wraps, which undoes Spark's own wrapping of far dates. */
